@@ -1,0 +1,32 @@
+"""Hierarchical simplicity bias: coupled datasets, training and metrics.
+
+Names load on first use, so that importing the package, or showing a stored result, never imports torch.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "HSBError": "errors",
+    "Coupling": "data.coupling",
+    "from_arrays": "data.own",
+    "from_dataset": "data.own",
+    "from_folder": "data.own",
+    "from_functions": "data.functions",
+    "get_coupling": "experiments.catalog",
+    "run": "experiments.run",
+    "score": "experiments.run",
+}
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Runs, their stored results, and what the papers claim of them."""

@@ -1,0 +1,76 @@
+"""The named couplings, and what the papers print about them."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from hsb_core.data import files
+from hsb_core.data.coupling import Coupling
+from hsb_core.spec import choose
+
+_DU: dict[str, tuple[list[str], Any]] = {
+    "mnist-cifar": (["mnist", "cifar10"], {1: ["automobile", "cat"], 2: ["dog", "truck"]}),
+    "cifar-mnist": (["cifar10", "mnist"], {"automobile": [1, 2], "cat": [7, 9]}),
+    "patch-mnist": (["patch", "mnist"], {"upper-left": [1, 2], "lower-right": [7, 9]}),
+    "mnist-patch": (["mnist", "patch"], {1: ["upper-left", "upper-right"], 2: ["lower-left", "lower-right"]}),
+    "patch-mnist-cifar": (
+        ["patch", "mnist", "cifar10"],
+        {"upper-left": {1: [0, 1], 2: [2, 3]}, "lower-right": {5: [4, 5], 9: [6, 7]}},
+    ),
+    "half-inverted-mnist": (["inversion", "mnist"], {"inverted": range(5), "original": range(5, 10)}),
+    "corrupted-cifar": (
+        ["corruption", "cifar10"],
+        {"gaussian-noise": [0, 1], "defocus-blur": [2, 3], "fog": [4, 5], "brightness": [6, 7], "clean": [8, 9]},
+    ),
+    "cifar-baseline": (["cifar10"], ["automobile", "cat", "dog", "truck"]),
+}
+_BEYOND: dict[str, tuple[list[str], Any]] = {
+    "patch-cifar": (["patch", "cifar10"], {"upper-left": ["automobile", "cat"], "lower-right": ["dog", "truck"]}),
+    "cifar-patch": (
+        ["cifar10", "patch"],
+        {"automobile": ["upper-left", "upper-right"], "cat": ["lower-left", "lower-right"]},
+    ),
+    "one-to-one": (["mnist", "cifar10"], {0: ["automobile"], 1: ["truck"]}),  # Shah et al. (2020)
+}
+COUPLINGS = {name: Coupling(levels, tree, name=name) for name, (levels, tree) in (_DU | _BEYOND).items()}
+DU = tuple(_DU)
+
+#: What a sweep computes from a ResNet's weights, which are not published.
+ANALYSES = {"mnist-cifar": ("dfr", "probes"), "cifar-baseline": ("probes",)}
+CATEGORIES = (("automobile", "truck"), ("cat", "dog"))
+
+#: Du's figure 4, in percent.
+PAPER_SCORES = {
+    "mnist-cifar": {"ahca": 93.65, "pcs": 49.35},
+    "cifar-mnist": {"ahca": 0.93, "pcs": 99.24},
+    "patch-mnist": {"ahca": 78.05, "pcs": 49.96},
+    "mnist-patch": {"ahca": 0.00, "pcs": 100.00},
+}
+PAPER_ACCURACIES = {
+    "Spurious": {"standard": 49.24, "semantic": 96.83},
+    "DFR": {"standard": 68.12, "semantic": 97.55},
+    "Baseline": {"standard": 87.75, "semantic": 98.30},
+}
+
+CouplingLike = Coupling | str | os.PathLike[str] | Mapping[str, Any]
+
+
+def get_coupling(coupling: CouplingLike) -> Coupling:
+    """A coupling from its name, a YAML file, or a mapping with `levels` and `tree`."""
+    if isinstance(coupling, Coupling):
+        return coupling
+    if isinstance(coupling, Mapping):
+        return files.from_mapping(coupling)
+    path = Path(str(coupling)).expanduser()
+    if isinstance(coupling, os.PathLike) or path.suffix or len(path.parts) > 1:
+        return files.read(path)
+    return COUPLINGS[choose("coupling", coupling, COUPLINGS)]
+
+
+def known_as(coupling: Coupling) -> str | None:
+    """The catalog's name for this tree on the built-in levels, whatever the user calls it."""
+    content = ([level.fingerprint for level in coupling.levels], coupling.paths)
+    if any(level.own for level in coupling.levels):
+        return None
+    return next((name for name, c in COUPLINGS.items() if ([x.name for x in c.levels], c.paths) == content), None)

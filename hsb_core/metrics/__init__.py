@@ -1,0 +1,1 @@
+"""What counts of predictions say about a model."""

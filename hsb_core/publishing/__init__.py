@@ -1,0 +1,1 @@
+"""Notebook parameters and the book build."""

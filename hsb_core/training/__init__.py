@@ -1,0 +1,1 @@
+"""Models and their training: the only part of the package that imports torch."""
