@@ -123,7 +123,10 @@ class Builder:
                 order = images(k, number).copy()
                 n, position = len(order), np.arange(len(order))
                 if k < len(pools) - 1:
-                    rng, block = stream(self.seed, split, k, number), position % FOLDS + FOLDS * (position >= MONITOR_ROWS)
+                    rng, block = (
+                        stream(self.seed, split, k, number),
+                        position % FOLDS + FOLDS * (position >= MONITOR_ROWS),
+                    )
                     for b in np.unique(block):
                         order[block == b] = rng.permutation(order[block == b])
                 table[number] = order[np.where(row < n, row, row % (n - n % FOLDS or n))]

@@ -44,7 +44,9 @@ def _train(spec: Spec, store: Store, device: str, progress: Progress | None) -> 
     usage = [{"split": split} | row for split in sorted(sets, reverse=True) for row in sets[split].usage()]
     _report_own_images(spec, usage)
     train, monitor = sets.pop("train"), builder.monitor()
-    network = models.build(spec.model, train.shape, len(spec.coupling.labels), spec.recipe, stream(spec.seed, "weights"))
+    network = models.build(
+        spec.model, train.shape, len(spec.coupling.labels), spec.recipe, stream(spec.seed, "weights")
+    )
     with hardware.session():
         trainer = loop.Trainer(network, train, monitor, spec.recipe, spec.seed, hardware)
         if state := checkpoints.resume():

@@ -26,7 +26,9 @@ def check_device(device: object) -> str:
 
 
 def describe_overrides(overrides: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}" for name, value in overrides.items())
+    return ", ".join(
+        f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}" for name, value in overrides.items()
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,4 +141,6 @@ class Spec(BaseSpec):
         ]
         coupling = Coupling(levels, nest(paths), name=meta["name"])
         recipe = Recipe.checked(meta["recipe"])
-        return cls(meta["profile"], meta["seed"], meta["overrides"], coupling, meta["model"], recipe, meta.get("own_code"))
+        return cls(
+            meta["profile"], meta["seed"], meta["overrides"], coupling, meta["model"], recipe, meta.get("own_code")
+        )

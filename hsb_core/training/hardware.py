@@ -1,5 +1,6 @@
 """Chooses the device and the precision, and describes them."""
 
+import ctypes
 import platform
 import re
 from collections.abc import Iterator
@@ -39,6 +40,24 @@ def _cpu_name() -> str:
     return found[1] if found else platform.processor() or platform.machine()
 
 
+@contextmanager
+def _reusing_memory() -> Iterator[None]:
+    """Keep glibc from handing large freed tensors back to the kernel, which would zero them again at every step."""
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc, trim_threshold, mmap_threshold, mmap_max = ctypes.CDLL(None), -1, -3, -4
+    libc.mallopt(mmap_max, 0)
+    libc.mallopt(trim_threshold, 2**31 - 1)
+    try:
+        yield
+    finally:  # the values that glibc settles on by itself
+        libc.mallopt(mmap_max, 65536)
+        libc.mallopt(mmap_threshold, 32 << 20)
+        libc.mallopt(trim_threshold, 64 << 20)
+        libc.malloc_trim(0)
+
+
 @dataclass(frozen=True)
 class Hardware:
     device: torch.device
@@ -70,7 +89,8 @@ class Hardware:
                 with torch.cuda.device(self.device), flags:
                     yield
             else:
-                yield
+                with _reusing_memory():
+                    yield
         except torch.OutOfMemoryError:
             raise HSBError(f"{self.device} ran out of memory: lower width, batch_size or the data's size.") from None
 

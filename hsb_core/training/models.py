@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from hsb_core.data.levels import code_of, digest
 from hsb_core.errors import HSBError, require_memory
 from hsb_core.spec import Recipe
+from hsb_core.training.narrow import BatchNorm
 
 Factory = Callable[[int, int], nn.Module]  # (in_channels, n_classes) -> model
 Shape = tuple[int, int, int]
@@ -20,14 +21,16 @@ Shape = tuple[int, int, int]
 def _conv(inputs: int, outputs: int, size: int, stride: int) -> list[nn.Module]:
     conv = nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
     nn.init.kaiming_normal_(conv.weight, mode="fan_out", nonlinearity="relu")
-    return [conv, nn.BatchNorm2d(outputs)]
+    return [conv, BatchNorm(outputs)]
 
 
 class Block(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
         super().__init__()
         self.residual = nn.Sequential(*_conv(inputs, outputs, 3, stride), nn.ReLU(True), *_conv(outputs, outputs, 3, 1))
-        self.shortcut = nn.Sequential(*_conv(inputs, outputs, 1, stride)) if stride > 1 else nn.Identity()
+        # Subsampling first equals the usual strided 1×1 convolution; see `_unsafe_channels_last`.
+        projection = [nn.AvgPool2d(1, stride), *_conv(inputs, outputs, 1, 1)] if stride > 1 else []
+        self.shortcut = nn.Sequential(*projection)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.residual(x).add_(self.shortcut(x)).relu_()
@@ -45,7 +48,9 @@ def resnet18(channels: int, n_classes: int, width: int = 64, imagenet_stem: bool
     layers = OrderedDict(stem=nn.Sequential(*stem, *([nn.MaxPool2d(3, 2, 1)] if imagenet_stem else [])))
     for stage in range(4):
         inputs, outputs = width << max(stage - 1, 0), width << stage
-        layers[f"stage{stage + 1}"] = nn.Sequential(Block(inputs, outputs, 2 if stage else 1), Block(outputs, outputs, 1))
+        layers[f"stage{stage + 1}"] = nn.Sequential(
+            Block(inputs, outputs, 2 if stage else 1), Block(outputs, outputs, 1)
+        )
     layers["head"] = nn.Sequential(GlobalMean(), nn.Linear(8 * width, n_classes))
     return nn.Sequential(OrderedDict[str, nn.Module](layers))
 
@@ -108,13 +113,18 @@ def _require_room(model: str, shape: Shape, width: int, batch_size: int) -> None
     require_memory(4 * (3 * weights + batch_size * activations), what, "lower width, batch_size or image_size")
 
 
+def _unsafe_channels_last(layer: nn.Module) -> bool:
+    """oneDNN corrupts memory in the channels-last gradient of a strided 1×1 convolution over few channels."""
+    return isinstance(layer, nn.Conv2d) and layer.kernel_size == (1, 1) != layer.stride and layer.in_channels < 16
+
+
 def _own(factory: Factory, shape: Shape, n_classes: int) -> Network:
     """A user's model, tried once. It is never captured in a CUDA graph, which would freeze its Python logic."""
     body = factory(shape[0], n_classes)
     if not isinstance(body, nn.Module):
         raise HSBError(f"The model factory returned a {type(body).__name__}: it must return a torch.nn.Module.")
-    problem = ""
-    for layout in (torch.channels_last, torch.contiguous_format):  # a model that calls .view() needs the second
+    problem, layouts = "", [] if any(map(_unsafe_channels_last, body.modules())) else [torch.channels_last]
+    for layout in (*layouts, torch.contiguous_format):  # a model that calls .view() needs the plain layout
         network = Network(body.cpu(), shape[0], layout, capturable=False).eval()
         try:
             with torch.no_grad():
