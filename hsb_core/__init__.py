@@ -18,11 +18,19 @@ _EXPORTS = {
     "get_coupling": "experiments.catalog",
     "run": "experiments.run",
     "score": "experiments.run",
+    "load": "experiments.load",
+    "dfr": "experiments.analyses",
+    "probes": "experiments.analyses",
+    "sweep": "experiments.sweep",
+    "summarize": "experiments.sweep",
+    "to_csv": "views.tables",
 }
-__all__ = list(_EXPORTS)
+__all__ = [*_EXPORTS, "slabs"]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "slabs":
+        return import_module(f"{__name__}.slabs")
     if name not in _EXPORTS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)

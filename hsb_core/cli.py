@@ -1,0 +1,157 @@
+"""The `hsb` command. Each subcommand imports what it needs, so `--help` is instant."""
+
+import argparse
+import json
+import re
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from hsb_core import __version__
+from hsb_core.errors import HSBError
+
+Arguments = argparse.Namespace
+
+
+def _settings(pairs: Sequence[str]) -> dict[str, str]:
+    settings = {}
+    for pair in pairs:
+        name, equals, value = (part.strip() for part in pair.partition("="))
+        if not equals:
+            raise HSBError(f"Cannot read --set {pair!r}: write KEY=VALUE, such as epochs=30.")
+        if name in settings:
+            raise HSBError(f"Setting {name!r} is given twice: keep one (in a sweep, list values as {name}=A,B).")
+        settings[name] = value
+    return settings
+
+
+def _seeds(text: str) -> list[int]:
+    seeds: list[int] = []
+    for part in text.split(","):
+        span = re.fullmatch(r"\s*(\d+)\s*(?:-\s*(\d+)\s*)?", part)
+        if not span or int(span[2] or span[1]) < int(span[1]):
+            raise HSBError(f"Cannot read --seeds {text!r}: write numbers and rising ranges, such as 0-4,7.")
+        seeds += range(int(span[1]), int(span[2] or span[1]) + 1)
+    return seeds
+
+
+def _words(values: Sequence[str] | None) -> list[str] | None:
+    return None if values is None else [word for value in values for word in value.split(",") if word != "none"]
+
+
+def _run(args: Arguments) -> int:
+    from hsb_core.experiments import run, slab_runs
+
+    options = {"overrides": _settings(args.set), "device": args.device, "retrain": args.retrain}
+    if slab_runs.slab_dataset(args.coupling):
+        if args.model:
+            raise HSBError("A slab run has no --model: change its network with --set depth=, width= or activation=.")
+        slabs = slab_runs.run(args.coupling, args.profile, args.seed, **options)
+        fields, lines = slabs.to_dict(), [slabs.spec, slabs.headline]
+    else:
+        result = run.run(args.coupling, args.model or "resnet18", args.profile, args.seed, **options)
+        reference = f"(a perfect classifier with no shortcut has AHCA {result.ahca_reference:.1f})"
+        fields, lines = result.to_dict(), [result.spec, f"{result.headline} {reference}", result.tree()]
+    lines.append(f"{fields['origin'].capitalize()}: {fields['path']}")
+    print(json.dumps(fields) if args.json else "\n".join(map(str, lines)))
+    return 0
+
+
+def _sweep(args: Arguments) -> int:
+    from hsb_core.experiments.sweep import summarize, sweep
+    from hsb_core.views.tables import check_destination, to_csv
+
+    for path in filter(None, (args.csv, args.summary)):
+        check_destination(path)
+    settings = {name: value.split(",") for name, value in _settings(args.set).items()}
+    slurm = {name: getattr(args, name) for name in ("partition", "account", "gpus", "time", "memory")}
+    table = sweep(
+        args.subjects,
+        models=_words(args.model),
+        seeds=None if args.seeds is None else _seeds(args.seeds),
+        grid={name: values for name, values in settings.items() if len(values) > 1},
+        overrides={name: values[0] for name, values in settings.items() if len(values) == 1},
+        analyses=_words(args.analyses),
+        slurm={name: value for name, value in slurm.items() if value is not None},
+        **{name: getattr(args, name) for name in ("profile", "store", "on", "device", "workers", "threads")},
+    )
+    summary = summarize(table)
+    for frame, path in ((table, args.csv), (summary, args.summary)):
+        if path:
+            to_csv(frame, path)
+    shown = summary.iloc[:, : summary.columns.get_loc("runs") + 1].fillna("")
+    for name in (column.removesuffix("_mean") for column in summary if column.endswith("_mean")):
+        means, spreads = summary[f"{name}_mean"], summary[f"{name}_std"]
+        shown[name] = means.map("{:.1f}".format).where(means.notna(), "")
+        shown[name] += spreads.map(" ± {:.1f}".format).where(spreads.notna(), "")
+    print(shown.to_string(index=False))
+    if failed := int((table["error"] != "").sum()):
+        print(f"{failed} of {len(table)} runs failed; running the sweep again does only those.", file=sys.stderr)
+    return int(failed > 0)
+
+
+def _data(args: Arguments) -> int:
+    from hsb_core.data import datasets
+    from hsb_core.environment import data_folder
+
+    for name in datasets.READERS:
+        sizes = ", ".join(f"{len(labels):,} {split}" for split, (_, labels) in datasets.load(name).items())
+        print(f"{name}: {sizes} images in {data_folder()}, checksums verified")
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="hsb", description="Experiments on hierarchical simplicity bias.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+
+    def command(name: str, action: object, text: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.", allow_abbrev=False)
+        added.set_defaults(action=action)
+        return added
+
+    run = command("run", _run, "train one model, or load that run if it is stored")
+    run.add_argument("coupling", metavar="NAME|FILE.yml", help="a coupling such as mnist-cifar, or lms5, lms7, ms57")
+    run.add_argument("--model", help="resnet18 (default), resnet18-imagenet-stem or mlp")
+    run.add_argument("--seed", default=0, help="default: 0")
+    run.add_argument("--retrain", action="store_true", help="train even if the run is stored")
+    run.add_argument("--json", action="store_true", help="print the metrics, counts and provenance as JSON")
+
+    sweep = command("sweep", _sweep, "do many runs, skipping finished ones")
+    sweep.add_argument("subjects", nargs="+", metavar="NAME|FILE.yml", help="couplings, slab datasets or studies")
+    sweep.add_argument("--model", "--models", action="append", metavar="A,B", help="models to cross them with")
+    sweep.add_argument("--seeds", "--seed", metavar="0-4", help="default: 0, or a study's own number")
+    sweep.add_argument("--analyses", action="append", metavar="A,B", help="dfr, probes or none")
+    sweep.add_argument("--csv", type=Path, metavar="FILE", help="write one row a run")
+    sweep.add_argument("--summary", type=Path, metavar="FILE", help="write means and standard deviations")
+    sweep.add_argument("--store", metavar="DIR", help="keep results in this folder, and look nowhere else")
+    sweep.add_argument("--workers", metavar="N", help="runs at a time; default: every core or GPU")
+    sweep.add_argument("--threads", metavar="N", help="threads a run")
+    sweep.add_argument("--on", default="local", metavar="local|slurm", help="default: local")
+    cluster = sweep.add_argument_group("with --on slurm")
+    cluster.add_argument("--partition")
+    cluster.add_argument("--account")
+    cluster.add_argument("--gpus", metavar="N", help="GPUs a job; default: 0")
+    cluster.add_argument("--time", help="minutes or HH:MM:SS a job; default: 120")
+    cluster.add_argument("--memory", metavar="8G", help="memory a job")
+
+    for sub, values in ((run, "KEY=VALUE"), (sweep, "KEY=A,B")):
+        sub.add_argument("--profile", default="quick", help="quick (default), standard or paper")
+        sub.add_argument("--set", action="append", default=[], metavar=values, help="change a setting")
+        sub.add_argument("--device", default="auto", help="auto (default), cpu, cuda, cuda:N or mps")
+
+    command("data", _data, "download and verify the full datasets")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+    try:
+        return args.action(args)
+    except HSBError as error:
+        print(f"hsb: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("hsb: interrupted. Finished runs are stored, and the same command goes on from here.", file=sys.stderr)
+        return 128 + signal.SIGINT

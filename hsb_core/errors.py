@@ -23,6 +23,10 @@ def unknown(kind: str, name: object, choices: Iterable[str]) -> HSBError:
     return HSBError(f"Unknown {kind} {name!r}. {remedy}")
 
 
+def diverged(where: str) -> HSBError:
+    return HSBError(f"Training diverged to NaN or infinity {where}, so no result was stored: lower lr.")
+
+
 def require_memory(n_bytes: float, what: str, remedy: str) -> None:
     """Refuse work that cannot fit, before anything is allocated."""
     total = psutil.virtual_memory().total

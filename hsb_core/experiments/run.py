@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hsb_core.data.builder import Builder
+from hsb_core.data.builder import MONITOR_ROWS, Builder
 from hsb_core.data.levels import digest
 from hsb_core.environment import bar, say
 from hsb_core.experiments import store as files
@@ -66,11 +66,11 @@ def _train(spec: Spec, store: Store, device: str, progress: Progress | None) -> 
                         progress(step, total)
                 checkpoints.offer(trainer.state)
         predictions = {name: loop.predict(network, examples, hardware) for name, examples in sets.items()}
-    rows = (spec.coupling.n_cells, -1)
+    by_cell = predictions["test"].reshape(spec.coupling.n_cells, -1)
     arrays = {name: np.array(values) for name, values in trainer.history.items()} | {
         "counts": sets["test"].count(predictions["test"]),
         "monitor_steps": trainer.monitor_steps,
-        "monitor_predictions": predictions["test"].reshape(rows)[:, : len(monitor) // rows[0]].ravel().astype(np.int16),
+        "monitor_predictions": by_cell[:, :MONITOR_ROWS].ravel().astype(np.int16),
     }
     if "validation" in sets:
         arrays["validation_counts"] = sets["validation"].count(predictions["validation"])

@@ -109,6 +109,9 @@ class Spec(BaseSpec):
             own_code = f"{own_code}-{models.fingerprint(model, network)}"
         return cls(profile, seed, recipe.changed_from(defaults), tree, model, recipe, own_code)
 
+    def setting(self, name: str) -> Any:
+        return getattr(self.recipe, name)
+
     @property
     def model_name(self) -> str:
         return self.model if isinstance(self.model, str) else getattr(self.model, "__name__", "own model")

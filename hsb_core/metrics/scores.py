@@ -10,6 +10,11 @@ from hsb_core.errors import HSBError
 from hsb_core.metrics.tree import DecisionTree, infer_tree
 
 
+def percent(share: Any) -> float:
+    """A share in percent, without the float noise that would print as −0.00 or tip a threshold."""
+    return round(100 * float(share), 10) + 0.0
+
+
 class Score:
     """What a model's test predictions say. `counts` is [level 1, ..., last level, predicted]."""
 
@@ -42,7 +47,7 @@ class Score:
             for path, leaves in groups.items()
             if len(leaves) > 1
         ]
-        return 100 * float(np.mean(scores)) if scores and len(groups) > 1 else float("nan")
+        return percent(np.mean(scores)) if scores and len(groups) > 1 else float("nan")
 
     @property
     def ahca_reference(self) -> float:
@@ -52,20 +57,20 @@ class Score:
     @property
     def pcs(self) -> float:
         """Prediction consistency score: accuracy over the coarse paths, each with every label."""
-        return 100 * float(np.mean([self.shares[path].diagonal() for path in self.coupling.groups()]))
+        return percent(np.mean([self.shares[path].diagonal() for path in self.coupling.groups()]))
 
     @property
     def gates(self) -> tuple[float, ...]:
         """For each level: of the cells that follow the tree that far, the share predicted under their path."""
         return tuple(
-            100 * float(np.mean([self.shares[path][..., leaves].sum(-1) for path, leaves in groups.items()]))
+            percent(np.mean([self.shares[path][..., leaves].sum(-1) for path, leaves in groups.items()]))
             for groups in map(self.coupling.groups, range(1, len(self.coupling.levels) + 1))
         )
 
     @property
     def worst_group(self) -> float:
         """The lowest accuracy of any test cell."""
-        return 100 * float(self.shares.diagonal(axis1=-2, axis2=-1).min())
+        return percent(self.shares.diagonal(axis1=-2, axis2=-1).min())
 
     def semantic(self, categories: Sequence[Sequence[object]]) -> float:
         """Accuracy when any label of the true label's category is right."""
@@ -73,12 +78,12 @@ class Score:
         for category in categories:
             members = [self._index(-1, name) for name in category]
             same[np.ix_(members, members)] = True
-        return 100 * float(np.mean([(self.shares[path] * same).sum(-1) for path in self.coupling.groups()]))
+        return percent(np.mean([(self.shares[path] * same).sum(-1) for path in self.coupling.groups()]))
 
     def share(self, cell: Sequence[object], *predicted: object) -> float:
         """Of the examples with the classes in `cell` (None for any), the share predicted as one of `predicted`."""
         index = tuple(slice(None) if name is None else self._index(k, name) for k, name in enumerate(cell))
-        return 100 * float(self.shares[index][..., [self._index(-1, name) for name in predicted]].sum(-1).mean())
+        return percent(self.shares[index][..., [self._index(-1, name) for name in predicted]].sum(-1).mean())
 
     def _index(self, level: int, written: object) -> int:
         name, classes = self.coupling.levels[level].find(written), self.coupling.classes[level]

@@ -98,3 +98,7 @@ class Hardware:
         name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else _cpu_name()
         threads = torch.get_num_threads()
         return {"device": self.device.type, "hardware": name, "threads": threads, "precision": self.precision}
+
+
+def gpus() -> list[str]:
+    return [f"cuda:{index}" for index in range(torch.cuda.device_count())]

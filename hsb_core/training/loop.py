@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from hsb_core.data.imageset import ImageSet
-from hsb_core.errors import HSBError
+from hsb_core.errors import diverged
 from hsb_core.spec import Recipe, stream
 from hsb_core.training.hardware import Hardware
 from hsb_core.training.models import Network, seeded
@@ -16,10 +16,6 @@ from hsb_core.training.step import Step
 
 MONITOR_POINTS = 12
 Arrays = dict[str, np.ndarray]
-
-
-def diverged(where: str) -> HSBError:
-    return HSBError(f"Training diverged to NaN or infinity {where}, so no result was stored: lower lr.")
 
 
 def forward(network: Network, examples: ImageSet, hardware: Hardware) -> Iterator[Tensor]:

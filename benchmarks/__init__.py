@@ -1,0 +1,1 @@
+"""Side-by-side timings. Run `python -m benchmarks`."""

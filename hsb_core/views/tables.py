@@ -1,0 +1,55 @@
+"""Tables for pages and for CSV files. Users' text stays text in both."""
+
+import html
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from hsb_core.errors import HSBError
+
+
+def _inert(value: Any) -> Any:
+    """Mark text that a spreadsheet would run as a formula."""
+    risky = isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value) and not re.fullmatch(r"[+-][\d.]+", value)
+    return f"'{value}" if risky else value
+
+
+def check_destination(path: Path) -> None:
+    if path.is_dir() or not os.access(path.parent, os.W_OK):
+        raise HSBError(f"Cannot write the file {path}: choose a file in a folder that exists and is writable.")
+
+
+def to_csv(table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write a table as CSV. Text that starts with =, +, - or @ gets a leading apostrophe, so it stays text."""
+    check_destination(Path(path))
+    flat = table if table.index.names == [None] and table.index.dtype.kind == "i" else table.reset_index()
+    flat.map(_inert).rename(columns=_inert).to_csv(path, index=False)
+
+
+@dataclass(frozen=True, repr=False)
+class Table:
+    """A table with its caption, as a notebook shows it."""
+
+    frame: pd.DataFrame
+    caption: str
+
+    def __repr__(self) -> str:
+        return f"{self.frame.to_string(index=False, na_rep='', float_format='{:.2f}'.format)}\n{self.caption}"
+
+    def _repr_html_(self) -> str:
+        body = self.frame.to_html(index=False, na_rep="", float_format="{:.2f}".format, border=0, classes="table")
+        body = body.replace("dataframe ", "").replace("<th>", '<th style="text-align:left">')
+        caption = f'<p class="hsb-note">{html.escape(self.caption)}</p>'
+        return f'<div class="hsb-table mathjax_ignore tex2jax_ignore">{body}</div>{caption}'
+
+
+def spread(values: Any, digits: int = 1) -> str:
+    """A mean, with the standard deviation over seeds if there are several."""
+    series = pd.Series(list(values), dtype=float).dropna()
+    if series.empty:
+        return ""
+    return f"{series.mean():z.{digits}f}" + (f" ± {series.std():.{digits}f}" if len(series) > 1 else "")
