@@ -24,6 +24,9 @@ _EXPORTS = {
     "sweep": "experiments.sweep",
     "summarize": "experiments.sweep",
     "to_csv": "views.tables",
+    "ConfusionExplorer": "views.explorer",
+    "CouplingEditor": "views.editor",
+    "Page": "publishing.page",
 }
 __all__ = [*_EXPORTS, "slabs"]
 

@@ -101,10 +101,39 @@ def _data(args: Arguments) -> int:
     return 0
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="hsb", description="Experiments on hierarchical simplicity bias.")
-    parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+def _claims(args: Arguments) -> int:
+    from hsb_core.experiments.scorecard import scorecard
+    from hsb_core.views.tables import to_csv
+    from hsb_core.views.verdicts import verdicts
+
+    if args.store and not args.store.is_dir():
+        raise HSBError(f"There is no folder {args.store}: check --store.")
+    table = verdicts(scorecard(args.store) if args.store else scorecard())
+    if args.csv:
+        to_csv(table.frame, args.csv)
+    print(table)
+    return 0
+
+
+def _book(args: Arguments) -> int:
+    from hsb_core.publishing.book import build
+
+    print(f"The book is at {build(args.folder.resolve(), args.workers)}")
+    return 0
+
+
+def _init(args: Arguments) -> int:
+    from hsb_core.publishing.sources import copy_to
+
+    copy_to(args.folder)
+    print(f"Copied the book's sources and notebooks to {args.folder}. Build them there with `hsb book`.")
+    return 0
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(prog="hsb", description="Experiments on hierarchical simplicity bias.")
+    top.add_argument("--version", action="version", version=__version__)
+    commands = top.add_subparsers(title="commands", required=True, metavar="COMMAND")
 
     def command(name: str, action: object, text: str) -> argparse.ArgumentParser:
         added = commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.", allow_abbrev=False)
@@ -141,12 +170,20 @@ def _parser() -> argparse.ArgumentParser:
         sub.add_argument("--set", action="append", default=[], metavar=values, help="change a setting")
         sub.add_argument("--device", default="auto", help="auto (default), cpu, cuda, cuda:N or mps")
 
+    claims = command("claims", _claims, "show each claim of both papers beside our measurement")
+    claims.add_argument("--csv", type=Path, metavar="FILE", help="also write the scorecard")
+    claims.add_argument("--store", type=Path, metavar="DIR", help="judge by these results, not the published ones")
     command("data", _data, "download and verify the full datasets")
-    return parser
+    book = command("book", _book, "run the notebooks that changed, and build the book into _build/html")
+    book.add_argument("folder", nargs="?", type=Path, default=Path(), metavar="DIR", help="default: here")
+    book.add_argument("--workers", metavar="N", help="notebooks at a time; default: every core")
+    init = command("init", _init, "copy the book's sources and notebooks into a new folder")
+    init.add_argument("folder", type=Path, metavar="DIR")
+    return top
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = _parser().parse_args(argv)
+    args = parser().parse_args(argv)
     try:
         return args.action(args)
     except HSBError as error:

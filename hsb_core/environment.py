@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import platformdirs
 from tqdm import tqdm
 
 PACKAGE = Path(__file__).parent
+QUIET = ContextVar("QUIET", default=False)  # set by a thread that shows progress in its own way
 
 
 def _folder(variable: str, name: str) -> Path:
@@ -23,13 +25,17 @@ def home_folder() -> Path:
     return _folder("HSB_HOME", "home")
 
 
+def thread_limits(threads: int) -> dict[str, str]:
+    return {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "MKL", "OPENBLAS")}
+
+
 def in_book() -> bool:
     """Whether `hsb book` is running this process."""
     return bool(os.environ.get("HSB_BOOK"))
 
 
 def _quiet() -> bool:
-    return in_book() or bool(os.environ.get("HSB_QUIET"))
+    return QUIET.get() or in_book() or bool(os.environ.get("HSB_QUIET"))
 
 
 def say(message: str) -> None:

@@ -122,10 +122,10 @@ def _mnist_file(root: Path, name: str) -> np.ndarray:
 
 
 def _mnist(root: Path) -> Splits:
-    files = [_mnist_file(root, name) for name in MNIST_FILES]
+    images, labels, test_images, test_labels = (_mnist_file(root, name) for name in MNIST_FILES)
     return {
-        split: (images[16:].reshape(-1, 1, 28, 28), labels[8:])
-        for split, images, labels in (("train", *files[:2]), ("test", *files[2:]))
+        "train": (images[16:].reshape(-1, 1, 28, 28), labels[8:]),
+        "test": (test_images[16:].reshape(-1, 1, 28, 28), test_labels[8:]),
     }
 
 

@@ -66,5 +66,5 @@ def to_yaml(coupling: Coupling) -> str:
             return list(map(numbers, node))
         return int(node) if node.isdecimal() and str(int(node)) == node else node
 
-    fields = {"levels": [level.name for level in coupling.levels], "tree": numbers(coupling.tree), **coupling.settings}
+    fields = {"levels": [x.reference for x in coupling.levels], "tree": numbers(coupling.tree), **coupling.settings}
     return yaml.safe_dump(fields, sort_keys=False, default_flow_style=None, allow_unicode=True)

@@ -24,6 +24,7 @@ class Level:
         self.name = name
         self.classes = tuple(classes)
         self.fingerprint = fingerprint or name
+        self.reference = name  # how a coupling file names this level
 
     def __repr__(self) -> str:
         return self.name

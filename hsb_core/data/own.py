@@ -246,4 +246,6 @@ def from_folder(path: str | os.PathLike[str], *, name: str | None = None) -> Own
             say(f"{title}: skipped {skipped.total():,} files that are not images ({', '.join(skipped)}).")
         return _read_files(title, tuple(files), classes, size)
 
-    return OwnSource(title, names, reader)
+    source = OwnSource(title, names, reader)
+    source.reference = str(root)
+    return source

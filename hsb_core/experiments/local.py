@@ -9,15 +9,12 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 import loky
 import psutil
 
+from hsb_core.environment import thread_limits
 from hsb_core.experiments.jobs import Errors, Job, cause, work
 from hsb_core.experiments.store import Store
 
 WORKERS_PER_GPU = 2  # one prepares data and tests while the other trains
 WORKER_MEMORY = 2.5e9
-
-
-def thread_limits(threads: int) -> dict[str, str]:
-    return {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "MKL", "OPENBLAS")}
 
 
 def _follow(parent: int) -> None:

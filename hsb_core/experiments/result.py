@@ -32,11 +32,6 @@ class Outcome(Score):
         spec = self.spec
         return f"<{self.coupling.name}, {self.title}, {spec.protocol}, seed {spec.seed}: {self.headline}>"
 
-    def metrics(self) -> dict[str, float]:
-        gates = {f"gate_{k + 1}": gate for k, gate in enumerate(self.gates)}
-        ahca = {"ahca": self.ahca, "ahca_reference": self.ahca_reference}
-        return ahca | {"pcs": self.pcs, **gates, "worst_group": self.worst_group}
-
 
 class Result(Outcome):
     """A finished run: its counts and metrics, its training history, and what made it."""

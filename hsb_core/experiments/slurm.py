@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from hsb_core.environment import data_folder, say
+from hsb_core.environment import data_folder, say, thread_limits
 from hsb_core.errors import HSBError
 from hsb_core.experiments.jobs import Errors, Job, cause, work
-from hsb_core.experiments.local import thread_limits
 from hsb_core.experiments.store import Store
 from hsb_core.spec import Seed, Settings
 

@@ -4,6 +4,7 @@ import re
 import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 from hsb_core.data.builtin import LEVELS
@@ -49,7 +50,7 @@ class BaseSpec:
     def subject(self) -> str:
         raise NotImplementedError
 
-    @property
+    @cached_property
     def family(self) -> str:
         return f"{self.kind}-{self.profile}-{key(self.identity | {'revision': self.revision})}"
 

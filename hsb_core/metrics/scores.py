@@ -72,20 +72,26 @@ class Score:
         """The lowest accuracy of any test cell."""
         return percent(self.shares.diagonal(axis1=-2, axis2=-1).min())
 
+    def metrics(self) -> dict[str, float]:
+        gates = {f"gate_{k + 1}": gate for k, gate in enumerate(self.gates)}
+        ahca = {"ahca": self.ahca, "ahca_reference": self.ahca_reference}
+        return ahca | {"pcs": self.pcs, **gates, "worst_group": self.worst_group}
+
     def semantic(self, categories: Sequence[Sequence[object]]) -> float:
         """Accuracy when any label of the true label's category is right."""
         same = np.eye(len(self.coupling.labels), dtype=bool)
         for category in categories:
-            members = [self._index(-1, name) for name in category]
+            members = [self.index(-1, name) for name in category]
             same[np.ix_(members, members)] = True
         return percent(np.mean([(self.shares[path] * same).sum(-1) for path in self.coupling.groups()]))
 
     def share(self, cell: Sequence[object], *predicted: object) -> float:
         """Of the examples with the classes in `cell` (None for any), the share predicted as one of `predicted`."""
-        index = tuple(slice(None) if name is None else self._index(k, name) for k, name in enumerate(cell))
-        return percent(self.shares[index][..., [self._index(-1, name) for name in predicted]].sum(-1).mean())
+        index = tuple(slice(None) if name is None else self.index(k, name) for k, name in enumerate(cell))
+        return percent(self.shares[index][..., [self.index(-1, name) for name in predicted]].sum(-1).mean())
 
-    def _index(self, level: int, written: object) -> int:
+    def index(self, level: int, written: object) -> int:
+        """Where a class of a level lies in `counts`."""
         name, classes = self.coupling.levels[level].find(written), self.coupling.classes[level]
         if name not in classes:
             raise HSBError(f"Class {name!r} is not in this coupling: choose from {', '.join(classes)}.")

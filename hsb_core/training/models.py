@@ -72,7 +72,7 @@ class Network(nn.Module):
 
     def __init__(self, body: nn.Module, channels: int, layout: torch.memory_format, capturable: bool) -> None:
         super().__init__()
-        self.body = body.to(memory_format=layout)  # type: ignore[call-overload]
+        self.body = body.to(memory_format=layout)
         self.layout, self.capturable = layout, capturable
         self.register_buffer("mean", torch.zeros(channels, 1, 1))
         self.register_buffer("std", torch.ones(channels, 1, 1))

@@ -38,7 +38,7 @@ class _Normalise(torch.autograd.Function):
         return out
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         x, weight, mean, var = ctx.saved_tensors
         pixels, n, dy = ROW // len(mean), x.numel() // len(mean), _rows(grad)
         wide = torch.stack([weight, mean, var]).repeat(1, pixels)

@@ -11,6 +11,12 @@ import pandas as pd
 
 from hsb_core.errors import HSBError
 
+NO_MATHS = "mathjax_ignore tex2jax_ignore"
+
+
+def paragraph(text: str, style: str = "hsb-text") -> str:
+    return f'<p class="{style} {NO_MATHS}">{html.escape(text)}</p>'
+
 
 def _inert(value: Any) -> Any:
     """Mark text that a spreadsheet would run as a formula."""
@@ -40,11 +46,12 @@ class Table:
     def __repr__(self) -> str:
         return f"{self.frame.to_string(index=False, na_rep='', float_format='{:.2f}'.format)}\n{self.caption}"
 
+    def framed(self, table: str) -> str:
+        return f'<div class="hsb-table {NO_MATHS}">{table}</div>{paragraph(self.caption, "hsb-note")}'
+
     def _repr_html_(self) -> str:
-        body = self.frame.to_html(index=False, na_rep="", float_format="{:.2f}".format, border=0, classes="table")
-        body = body.replace("dataframe ", "").replace("<th>", '<th style="text-align:left">')
-        caption = f'<p class="hsb-note">{html.escape(self.caption)}</p>'
-        return f'<div class="hsb-table mathjax_ignore tex2jax_ignore">{body}</div>{caption}'
+        table = self.frame.to_html(index=False, na_rep="", float_format="{:.2f}".format, border=0, justify="left")
+        return self.framed(table.replace('class="dataframe"', 'class="table"', 1))
 
 
 def spread(values: Any, digits: int = 1) -> str:

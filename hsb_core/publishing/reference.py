@@ -1,0 +1,52 @@
+"""The reference pages' tables and signatures, written from the code so that they cannot go stale."""
+
+import argparse
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import hsb_core
+from hsb_core import cli, slabs
+from hsb_core.data.slab_recipe import SlabRecipe
+from hsb_core.experiments.catalog import COUPLINGS
+from hsb_core.spec import Recipe, Settings
+from hsb_core.views.captions import describe_tree
+
+
+def _settings(model: type[Settings]) -> str:
+    rows = [
+        f"| `{name}` | {'' if field.default is None else f'`{field.default}`'} | {field.description} |"
+        for name, field in model.model_fields.items()
+    ]
+    return "\n".join(["| Setting | At `paper` | Meaning |", "|---|---|---|", *rows])
+
+
+def _couplings() -> str:
+    rows = [f"| `{name}` | {', '.join(c.level_names)} | {describe_tree(c)} |" for name, c in COUPLINGS.items()]
+    return "\n".join(["| Name | Levels | Tree |", "|---|---|---|", *rows])
+
+
+def _commands() -> str:
+    (commands,) = (action for action in cli.parser()._actions if isinstance(action, argparse._SubParsersAction))
+    return "\n\n".join(f"## hsb {name}\n\n```text\n{sub.format_help()}```" for name, sub in commands.choices.items())
+
+
+def _entry(name: str, item: Any) -> str:
+    bare = [p.replace(annotation=p.empty) for p in inspect.signature(item).parameters.values() if p.name != "self"]
+    return f"### {name}\n\n```text\nhsb.{name}{inspect.Signature(bare)}\n```\n\n{inspect.getdoc(item)}"
+
+
+def _api() -> str:
+    items = {name: getattr(hsb_core, name) for name in hsb_core.__all__ if name not in ("slabs", "HSBError")}
+    items["Coupling.build"] = items["Coupling"].build
+    items |= {f"slabs.{name}": getattr(slabs, name) for name in slabs.__all__}
+    return "\n\n".join(_entry(name, items[name]) for name in sorted(items, key=str.lower))
+
+
+SECTIONS: dict[str, Callable[[], str]] = {
+    "couplings": _couplings,
+    "image_settings": lambda: _settings(Recipe),
+    "slab_settings": lambda: _settings(SlabRecipe),
+    "commands": _commands,
+    "api": _api,
+}

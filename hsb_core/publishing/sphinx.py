@@ -1,0 +1,46 @@
+"""The book's Sphinx extension: it swaps in the executed notebooks, folds their code, and writes the reference."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from sphinx.application import Sphinx
+from sphinx.environment import BuildEnvironment
+from sphinx.errors import ExtensionError
+
+from hsb_core.publishing import reference, sources
+
+
+def _notebook(root: Path, path: Path) -> str:
+    if not sources.is_current(root, path):  # the committed notebook has no outputs, and would build with no figures
+        raise ExtensionError(f"{path.relative_to(root)} has not been executed since it changed: run `hsb book`.")
+    notebook = json.loads(sources.executed(root, path).read_bytes())
+    for cell in notebook["cells"]:
+        tags = cell["metadata"].setdefault("tags", [])
+        if cell["cell_type"] == "code" and "show-input" not in tags:
+            tags.append("hide-input")
+        if "parameters" in tags:
+            cell["metadata"]["mystnb"] = {"code_prompt_show": "parameters", "code_prompt_hide": "parameters"}
+        for output in cell.get("outputs", []):
+            if picture := output.get("metadata", {}).get("image/png"):
+                cell["metadata"]["mystnb"] = {"image": {"alt": picture.get("alt", "")}}
+    return json.dumps(notebook)
+
+
+def _read(app: Sphinx, name: str, source: list[str]) -> None:
+    path = Path(app.env.doc2path(name))
+    if path.suffix == ".ipynb":
+        source[0] = _notebook(Path(app.srcdir), path)
+    else:
+        source[0] = re.sub(r"<!-- generated: (\w+) -->", lambda found: reference.SECTIONS[found[1]](), source[0])
+
+
+def _always_outdated(app: Sphinx, env: BuildEnvironment, *_: Any) -> set[str]:
+    return env.found_docs
+
+
+def setup(app: Sphinx) -> dict[str, Any]:
+    app.connect("source-read", _read)
+    app.connect("env-get-outdated", _always_outdated)
+    return {"parallel_read_safe": True}

@@ -1,0 +1,58 @@
+"""One slab feature under four sliders. Every position is computed beforehand, so it works with no kernel."""
+
+import itertools
+from dataclasses import replace
+from typing import Any
+
+import traitlets
+
+from hsb_core.data.slabs import Feature, SlabSettings
+from hsb_core.errors import HSBError
+from hsb_core.views.figure import Plot
+from hsb_core.views.slab_plots import anatomy, density
+from hsb_core.views.widget import Widget, module
+
+GRID: dict[str, tuple[str, tuple[float, ...]]] = {
+    "slabs": ("Slabs s", (2, 3, 5, 7, 9)),
+    "margin": ("Margin γ", (0.025, 0.05, 0.1, 0.15, 0.2)),
+    "p_plus": ("Side probability P⁺", (1 / 32, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 2 / 3, 0.8, 0.9)),
+    "noise": ("Noise ζ", (0.0, 0.1, 0.2, 0.4)),
+}
+
+
+def feature(slabs: int, margin: float, p_plus: float, noise: float) -> Feature:
+    sides = {"p_plus": p_plus} if slabs > 4 else {}
+    _, complex_ = SlabSettings.checked({"slabs": slabs, "margin": margin, "noise": noise}, sides).features()
+    return replace(complex_, noise=noise)
+
+
+def _position(*values: Any) -> dict[str, Any]:
+    try:
+        shown = feature(*values)
+    except HSBError as error:
+        return {"text": str(error)}
+    text = f"Slab length {shown.length:.3f}. Variance of the slabs: {shown.variance(1):.3f} for y = +1, "
+    text += f"{shown.variance(-1):.3f} for y = −1. This column alone scores {100 - 50 * shown.noise:g}%."
+    return {"bars": density(shown), "text": text + " With so few slabs P⁺ has no effect." * (values[0] <= 4)}
+
+
+class SlabAnatomy(Widget):
+    _esm = module("anatomy")
+    data = traitlets.Dict().tag(sync=True)
+
+    def __init__(self, slabs: int = 5, margin: float = 0.1, p_plus: float = 0.25, noise: float = 0.0) -> None:
+        self.feature = feature(slabs, margin, p_plus, noise)
+        start = dict(zip(GRID, (slabs, margin, p_plus, noise), strict=True))
+        axes = {name: sorted({*values, start[name]}) for name, (_, values) in GRID.items()}
+        sliders = [
+            {"name": GRID[name][0], "values": [f"{v:.3g}" for v in values], "start": values.index(start[name])}
+            for name, values in axes.items()
+        ]
+        positions = [_position(*values) for values in itertools.product(*axes.values())]
+        super().__init__(data={"sliders": sliders, "positions": positions})
+
+    def plot(self) -> Plot:
+        return anatomy(self.feature)
+
+    def static_state(self) -> dict[str, Any]:
+        return {"data": self.data}

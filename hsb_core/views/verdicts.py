@@ -1,0 +1,75 @@
+"""The scorecard as a table."""
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from hsb_core.experiments.claims import Check
+from hsb_core.experiments.scorecard import Finding
+from hsb_core.views.tables import Table, spread
+
+SIGNS = {"holds": "✓", "matches": "✓", "does not hold": "✗", "differs": "✗"}
+
+
+def _measured(check: Check, digits: int) -> str:
+    needs = f" (needs {check.rule} {check.bound:g})" if check.rule else ""
+    return f"{check.label}: {spread(check.values, digits)}{needs}"
+
+
+def _row(finding: Finding) -> dict[str, str]:
+    claim, checks = finding.claim, finding.checks
+    if claim.printed is None:
+        ours = "; ".join(_measured(check, 2 if check.bound % 1 else 1) for check in checks)
+    else:
+        ours = spread(checks[0].values, 2) if checks else ""
+    return {
+        "paper": claim.paper,
+        "claim": claim.text,
+        "variant": claim.variant,
+        "printed": spread([claim.printed], 2),
+        "ours": ours,
+        "profile": finding.profile,
+        "seeds": finding.seeds,
+        "verdict": finding.verdict,
+        "figure": claim.figures[0],
+    }
+
+
+@dataclass(frozen=True, repr=False)
+class Verdicts(Table):
+    links: str = ""  # the folder of the figure pages, if claims link to them
+
+    def __repr__(self) -> str:
+        lines = []
+        for paper, rows in self.frame.groupby("paper", sort=False):
+            lines += ["", paper]
+            for row in rows.itertuples():
+                printed = f"; the paper has {row.printed}" if row.printed else ""
+                lines.append(f"  {row.verdict.upper()}: {row.claim} ({row.variant}) [{row.figure}]")
+                lines += [f"      {row.ours}{printed} ({row.profile} profile, seeds: {row.seeds})"] if row.ours else []
+        return "\n".join([*lines[1:], "", self.caption])
+
+    def _repr_html_(self) -> str:
+        rows = []
+        for row in self.frame.map(lambda text: "<br>".join(map(html.escape, text.split("; ")))).itertuples():
+            claim = f'<a href="{self.links}/{row.figure}.html">{row.claim}</a>' if self.links else row.claim
+            ours = row.ours + (f"<br><small>the paper: {row.printed}</small>" if row.printed else "")
+            basis = (
+                f"<br><small>{row.profile}, {row.seeds} seed{'s' * (row.seeds != '1')}</small>" if row.profile else ""
+            )
+            sign = SIGNS.get(row.verdict, "")
+            verdict = (
+                f'<span class="hsb-{"yes" if sign == "✓" else "no" if sign else "open"}">{sign} {row.verdict}</span>'
+            )
+            rows.append(
+                f"<tr><td>{claim}<br><small>{row.variant}</small></td><td>{ours}</td><td>{verdict}{basis}</td></tr>"
+            )
+        head = "<thead><tr><th>Claim</th><th>Our measurement</th><th>Verdict</th></tr></thead>"
+        return self.framed(f'<table class="table hsb-verdicts">{head}<tbody>{"".join(rows)}</tbody></table>')
+
+
+def verdicts(findings: Sequence[Finding], caption: str = "", links: str = "") -> Verdicts:
+    text = f"{caption} Percent; ± is the standard deviation over seeds.".strip()
+    return Verdicts(pd.DataFrame(map(_row, findings)), text, links)
