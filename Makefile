@@ -8,7 +8,7 @@ book: install
 	$(BIN)/hsb book
 
 test: install
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadgroup
 
 install: .venv/installed
 

@@ -1,6 +1,8 @@
 import os
 import shutil
+import socket
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -22,9 +24,54 @@ def home(tmp_path, monkeypatch):
     return tmp_path / "home"
 
 
+def unavailable(reason):
+    """Skip for want of a system program, except in CI, which installs them all."""
+    (pytest.fail if os.environ.get("HSB_NO_SKIPS") else pytest.skip)(reason)
+
+
 def program(name):
-    """The path of a system program. Without it the test skips, except in CI, which installs them all."""
     path = shutil.which(name, path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
-    if path is None:
-        (pytest.fail if os.environ.get("HSB_NO_SKIPS") else pytest.skip)(f"{name} is not installed")
-    return path
+    return path or unavailable(f"{name} is not installed")
+
+
+def write_folder(root, sizes, side=12, seed=0):
+    """A folder of class folders with distinct random images; `sizes` maps a relative folder to their number."""
+    import numpy as np  # after the thread limit above
+    from PIL import Image
+
+    rng = np.random.default_rng(seed)
+    for k, (name, count) in enumerate(sizes.items()):
+        (root / name).mkdir(parents=True)
+        for number in range(count):
+            pixels = rng.integers(0, 60, (side, side, 3)) + 60 * (k % 4)
+            Image.fromarray(pixels.astype(np.uint8)).save(root / name / f"{number}.png")
+    return root
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return value
+
+
+def sets(overrides):
+    return [word for name, value in overrides.items() for word in ("--set", f"{name}={value}")]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = program("chromium")
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+        yield chromium
+        chromium.close()

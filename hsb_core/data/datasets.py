@@ -58,6 +58,8 @@ MIRRORS = {
 def _download(dataset: str, target: Path) -> None:
     import pooch
 
+    pooch.get_logger().setLevel("WARNING")
+
     urls = [mirror.format(target.name) for mirror in MIRRORS[dataset]]
     cause: Exception | None = None
     for url in urls:

@@ -1,5 +1,7 @@
 """Runs a sweep's tasks as a Slurm job array, through submitit."""
 
+import math
+import re
 import shlex
 import shutil
 import subprocess
@@ -13,7 +15,7 @@ from hsb_core.environment import data_folder, say, thread_limits
 from hsb_core.errors import HSBError
 from hsb_core.experiments.jobs import Errors, Job, cause, work
 from hsb_core.experiments.store import Store
-from hsb_core.spec import Seed, Settings
+from hsb_core.spec import Count, Seed, Settings
 
 if TYPE_CHECKING:
     import submitit
@@ -24,11 +26,20 @@ MAX_ARRAY = 1000  # Slurm's default limit
 Word = Annotated[str, BeforeValidator(str), Field(pattern=r"^[\w.,:+-]+$")]
 
 
+def _minutes(value: Any) -> Any:
+    """[D-]HH:MM:SS as minutes, which submitit needs to tell a timeout from a pre-emption."""
+    clock = re.fullmatch(r"(?:(\d+)-)?(\d+):(\d+):(\d+)", str(value))
+    if not clock:
+        return value
+    days, hours, minutes, seconds = (int(part or 0) for part in clock.groups())
+    return 1440 * days + 60 * hours + minutes + math.ceil(seconds / 60)
+
+
 class SlurmOptions(Settings):
     partition: Word | None = None
     account: Word | None = None
     gpus: Seed = 0
-    time: Annotated[Word, Field(pattern=r"^(\d+-)?\d+(:\d+){0,2}$")] = "120"  # as sbatch takes it
+    time: Annotated[Count, BeforeValidator(_minutes)] = 120
     memory: Word | None = None
 
     @field_validator("*", mode="before")

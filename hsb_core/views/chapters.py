@@ -59,10 +59,13 @@ def leak(runs: Sequence[Result]) -> tuple[Plot, Plot, Table, str]:
     gain = mean["dfr_repaired"] - mean["pcs"]
     text = f"The first gate is {mean['gate_1'].iloc[0]:.1f} with no leak. "
     text += f"It is first under 95 at a leak of {broken[0]}. " if len(broken) else "It is 95 or more at every leak. "
-    text += (
-        f"Re-paired DFR changes accuracy by {gain.iloc[0]:+.1f} points with no leak; its best, {gain.max():+.1f}, is "
+    text += f"Re-paired DFR changes accuracy by {gain.iloc[0]:+.1f} points with no leak, and by at most "
+    return (
+        first,
+        second,
+        means(table, {"leak": "Leak"}, hierarchy | accuracy, runs),
+        f"{text}{gain.max():+.1f}, at {gain.idxmax()}.",
     )
-    return first, second, means(table, {"leak": "Leak"}, hierarchy | accuracy, runs), f"{text}at {gain.idxmax()}."
 
 
 def probes(runs: Sequence[Result]) -> tuple[Plot, Table, str]:

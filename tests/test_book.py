@@ -1,0 +1,201 @@
+"""A small book, built by `hsb init` and `hsb book` with the real configuration, and read in Chromium."""
+
+import base64
+import io
+import json
+import subprocess
+
+import nbformat
+import numpy as np
+import pytest
+from conftest import ROOT
+from PIL import Image
+
+import hsb_core as hsb
+from hsb_core.cli import main
+from hsb_core.experiments import evidence
+from hsb_core.experiments.store import PUBLISHED, Store
+
+pytestmark = pytest.mark.xdist_group("book")  # one build serves the module
+
+HOSTILE = "</script><b>$x$"
+HOSTILE_PAGE = f"""
+import numpy as np, hsb_core as hsb
+from hsb_core.views import reports
+pixels = np.random.default_rng(0).integers(0, 256, (20, 8, 8))
+own = hsb.from_arrays(pixels, np.arange(20) % 2, classes=[{HOSTILE!r}, "plain"], name={HOSTILE!r})
+result = hsb.run(hsb.Coupling(["patch", own], {{0: [0], 1: [1]}}), "mlp", overrides={{"epochs": 1, "width": 4}})
+hsb.Page("names").show("all", hsb.ConfusionExplorer(result), reports.usage(result))
+"""
+PAGES = ["notebooks/fig9", "notebooks/slabs_fig6", "notebooks/playground", "book/method", "names"]
+
+
+def write_notebook(path, code, *tags):
+    cells = [nbformat.v4.new_markdown_cell("# A page"), nbformat.v4.new_code_cell(code, metadata={"tags": list(tags)})]
+    metadata = nbformat.read(ROOT / "notebooks/fig1.ipynb", 4).metadata
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=metadata), path)
+
+
+def start_book(root, first, *pages):
+    """The real sources, with a shorter table of contents. Links to pages that are left out are then no error."""
+    assert main(["init", str(root)]) == 0
+    (root / "_toc.yml").write_text(
+        json.dumps({"format": "jb-book", "root": first, "chapters": [{"file": p} for p in pages]})
+    )
+    with (root / "_config.yml").open("a") as config:
+        config.write("    suppress_warnings: [myst.xref_missing, toc.excluded]\n")
+    return root
+
+
+@pytest.fixture(scope="module")
+def book(tmp_path_factory):
+    root = start_book(tmp_path_factory.mktemp("mon livre é"), "book/index", *PAGES, "book/bibliography")
+    write_notebook(root / "names.ipynb", HOSTILE_PAGE, "figure")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HSB_HOME", str(tmp_path_factory.mktemp("home")))
+        assert main(["book", str(root)]) == 0
+    return root
+
+
+@pytest.fixture
+def visit(book, browser):
+    """Opens a built page. No page may ask for anything outside the book, or throw."""
+    trouble, contexts = [], []
+
+    def open_page(name, **options):
+        contexts.append(browser.new_context(offline=True, **options))
+        page = contexts[-1].new_page()
+        page.on("request", lambda r: r.url.startswith(("file:", "data:", "blob:")) or trouble.append(r.url))
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.goto((book / f"_build/html/{name}.html").as_uri())
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert not trouble
+
+
+def test_the_explorer_shows_the_stored_numbers(visit):
+    results = evidence.stored("mnist-cifar", Store(PUBLISHED))
+    page, shown = visit("book/index"), results[0]
+    cell, detail = page.locator('[data-entry="1-1-2"]'), page.locator(".hsb-detail")
+    cell.click()
+    total = shown.counts[1, 1].sum()
+    assert f"mnist: 2. True cat, predicted dog: {shown.counts[1, 1, 2]} of {total}" in detail.inner_text()
+    assert detail.locator(".hsb-example").count() == 8
+    assert abs(int(cell.inner_text()) - 100 * shown.shares[1, 1, 2]) <= 0.5
+    page.get_by_label("Show", exact=True).select_option("counts")
+    assert page.locator(".hsb-cell").all_inner_texts() == list(map(str, shown.counts.ravel()))
+    page.get_by_label("Training step").fill("4")
+    step, early = list(shown.history.items())[4]
+    assert page.locator(".hsb-cell").all_inner_texts() == list(map(str, early.counts.ravel()))
+    assert f"step {step}" in page.locator(".hsb-steps").inner_text()
+    page.get_by_label("Training step").press("End")
+    other = next(r for r in results if r.title == "mlp" and r.spec.seed == 1)
+    page.get_by_label("Model", exact=True).select_option("mlp")
+    if page.get_by_label("Profile", exact=True).count():
+        page.get_by_label("Profile", exact=True).select_option(other.spec.profile)
+    page.get_by_label("Seed", exact=True).select_option("1")
+    assert page.locator(".hsb-cell").all_inner_texts() == list(map(str, other.counts.ravel()))
+    assert f"AHCA {other.ahca:.1f}" in page.locator(".hsb-metrics").inner_text()
+    page.locator('[data-entry="0-3-0"]').hover()
+    assert f"True truck, predicted automobile: {other.counts[0, 3, 0]} of" in page.locator(".hsb-tip").inner_text()
+
+
+def test_the_explorer_works_by_keyboard(visit):
+    page = visit("book/index")
+    page.locator('[data-entry="0-0-0"]').focus()
+    for key in ("ArrowRight", "ArrowDown", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    assert "True dog, predicted cat" in page.locator(".hsb-detail").inner_text()
+    assert page.url.endswith("book/index.html")
+
+
+def test_on_a_phone_the_matrices_fit_and_the_menu_opens(visit):
+    page = visit("notebooks/fig9", viewport={"width": 375, "height": 700}, color_scheme="dark")
+    page.locator(".hsb-grid").first.wait_for()
+    boxes = [grid.bounding_box() for grid in page.locator(".hsb-grid").all()]
+    assert len(boxes) == 8
+    assert all(box["x"] >= 0 and box["x"] + box["width"] <= 375 for box in boxes)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    page.locator(".primary-toggle:visible").first.click()
+    page.get_by_role("link", name="The method").first.click()
+    page.locator("mjx-container").first.wait_for()
+    assert page.url.endswith("method.html")
+
+
+def test_a_class_name_stays_text(visit):
+    page = visit("names")
+    page.locator(".hsb-cell").first.click()
+    assert f"True {HOSTILE}" in page.locator(".hsb-detail").inner_text()
+    assert page.get_by_role("rowheader").first.inner_text() == HOSTILE
+    assert HOSTILE in page.locator(".hsb-table td").all_inner_texts()
+    assert page.locator("article mjx-container, .hsb-table b, .hsb-grid b").count() == 0
+
+
+def test_without_javascript_there_is_a_picture(visit):
+    assert visit("book/index", java_script_enabled=False).locator(".hsb-static img").bounding_box()["height"] > 200
+
+
+def test_the_slab_sliders_work_with_no_kernel(visit):
+    page = visit("notebooks/slabs_fig6")
+    page.get_by_label("Side probability").fill("6")
+    assert "0.521 for y = +1, 0.198 for y = −1" in page.locator(".hsb-anatomy").inner_text()
+    page.get_by_label("Slabs s").fill("3")
+    assert page.locator(".hsb-density > span").count() == 7
+    page.get_by_label("Margin").fill("4")
+    assert "leaves no room for 7 slabs" in page.locator(".hsb-anatomy").inner_text()
+
+
+def test_the_static_playground_switches_between_the_published_maps(visit):
+    page = visit("notebooks/playground")
+    page.get_by_label("Map", exact=True).select_option("corrupted-cifar")
+    assert page.locator(".hsb-result .hsb-grid").count() == 5
+    assert "fog + deer" in page.locator(".hsb-leaves").inner_text()
+
+
+def test_an_unchanged_book_is_not_built_again(book):
+    files = [*book.glob("_build/executed/**/*.ipynb"), book / "_build/html/book/index.html"]
+    times = [path.stat().st_mtime_ns for path in files]
+    assert main(["book", str(book)]) == 0
+    assert [path.stat().st_mtime_ns for path in files] == times
+
+
+def test_the_build_fails_on_failures_warnings_and_missing_figures(tmp_path, capsys):
+    root = start_book(tmp_path / "book", "a", "b", "c")
+    write_notebook(root / "a.ipynb", "1 / 0")
+    write_notebook(root / "b.ipynb", "import warnings; warnings.warn('careful')")
+    write_notebook(root / "c.ipynb", "print('no picture')", "figure")
+    assert main(["book", str(root)]) == 2
+    error = capsys.readouterr().err
+    assert all(part in error for part in ("a.ipynb: ZeroDivisionError", "b.ipynb: cell 2 warned", "shows none"))
+    plain = subprocess.run(["jupyter-book", "build", root], capture_output=True, text=True)
+    assert plain.returncode
+    assert "has not been executed" in plain.stderr
+    for name in "abc":
+        (root / f"{name}.ipynb").unlink()
+        (root / f"{name}.md").write_text("# A page\n\n{ref}`nowhere`\n")
+    for _ in range(2):  # a second build must not forget the warning
+        assert main(["book", str(root)]) == 2
+        assert "nowhere" in capsys.readouterr().err
+
+
+def test_init_overwrites_nothing(tmp_path, capsys):
+    (tmp_path / "_toc.yml").write_text("mine")
+    assert main(["init", str(tmp_path)]) == 2
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+    assert "nothing is overwritten" in capsys.readouterr().err
+
+
+def test_the_explorers_images_are_examples_that_landed_in_that_cell():
+    result = hsb.load(next((ROOT / "tests/stored/format-1").glob("images-*-seed0.npz")))
+    data = hsb.ConfusionExplorer(result).data
+    sheet = np.asarray(Image.open(io.BytesIO(base64.b64decode(data["sheet"]["url"].split(",")[1]))).convert("RGB"))
+    tiles = sheet.reshape(-1, 32, 32, 32, 3).transpose(0, 2, 4, 1, 3).reshape(-1, 3, 32, 32)
+    _, monitor = result.coupling.build(seed=0)
+    assert len(data["runs"][0]["examples"]) > 12
+    for entry, examples in data["runs"][0]["examples"].items():
+        landed = monitor.images[monitor.cells * 4 + result.monitor_predictions == entry]
+        shown = [np.concatenate([tiles[digit][:1], tiles[photo]]) for digit, photo in examples]
+        assert np.array_equal(shown, landed[:8])

@@ -1,0 +1,190 @@
+import csv
+import shutil
+import unicodedata
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import torchvision
+from conftest import TINY, write_folder
+from PIL import Image
+from torch import nn
+
+import hsb_core as hsb
+from hsb_core.views import reports
+
+SHORT = {"epochs": 1, "width": 4}
+PIXELS = np.random.default_rng(0).integers(0, 256, (20, 32, 32, 3), np.uint8)
+LABELS = np.arange(20) % 2
+NO_WIDTH = {k: v for k, v in TINY.items() if k != "width"}
+
+
+def everything(level, tree=(0, 1), **settings):
+    return [examples.images for examples in hsb.Coupling([level], tree).build(**settings)]
+
+
+def as_set(images):
+    return {image.tobytes() for image in images}
+
+
+def test_every_form_of_the_same_images_gives_the_same_sets(tmp_path):
+    for number, (image, label) in enumerate(zip(PIXELS, LABELS, strict=True)):
+        (tmp_path / str(label)).mkdir(exist_ok=True)
+        Image.fromarray(image).convert("RGBA" if number % 3 else "RGB").save(tmp_path / f"{label}/{number}.PNG")
+    tensor = torch.tensor(PIXELS).permute(0, 3, 1, 2)
+    expected = everything((PIXELS, LABELS))
+    assert as_set(expected[0]) | as_set(expected[1]) == as_set(tensor.numpy())
+    assert [len(images) for images in expected] == [16, 4]
+    for level in (
+        (tensor, torch.tensor(LABELS)),
+        (tensor / 255, LABELS.astype(float)),
+        (PIXELS[::-1].astype(int), LABELS[::-1].tolist()),
+        torch.utils.data.TensorDataset(tensor, torch.tensor(LABELS)),
+        torchvision.datasets.ImageFolder(tmp_path),
+        tmp_path,
+        str(tmp_path),
+    ):
+        np.testing.assert_equal(everything(level), expected)
+
+
+def test_an_ordinary_folder(tmp_path):
+    accented = unicodedata.normalize("NFD", "café")  # as macOS writes it
+    root = write_folder(tmp_path / "pets", {accented: 7, "Dog": 19, ".git": 1, "__MACOSX": 1})
+    (root / ".DS_Store").touch()
+    for name in (".DS_Store", "._0.png", "Thumbs.db", "notes.txt"):
+        (root / "Dog" / name).write_text("x")
+    Image.new("L", (90, 20), 77).save(root / accented / "grey.JPG")
+    Image.new("RGBA", (5, 5), (0, 0, 0, 0)).save(root / accented / "clear.png")
+    Image.fromarray(np.full((9, 9), 257 * 40, np.uint16)).save(root / accented / "deep.tif")
+    (root / "Dog/more").mkdir()
+    Image.new("P", (40, 40)).save(root / "Dog/more/palette.gif")
+    coupling = hsb.Coupling(["mnist", root], {1: ["Café"], 2: ["dog"]})
+    assert coupling.levels[1].classes == ("Dog", "café")
+    result = hsb.run(coupling, overrides=SHORT | {"image_size": 16})
+    usage = result.usage.query("level == 'pets'")
+    assert usage["distinct"].tolist() == usage["available"].tolist() == [8, 16, 2, 4]
+    images = np.concatenate([examples.images[:, 1:] for examples in coupling.build()])
+    assert {int(image.max()) for image in images if image.min() == image.max()} == {77, 255, 40, 0}
+
+
+def test_a_given_split_is_kept_and_never_overlaps(tmp_path):
+    write_folder(tmp_path, {"Train/a": 6, "Train/b": 6, "test/a": 3, "test/b": 3})
+    shutil.copy(tmp_path / "Train/a/0.png", tmp_path / "test/a/copy.png")
+    train, test = everything(tmp_path)
+    assert (len(train), len(test), len(as_set(train) | as_set(test))) == (12, 6, 18)
+
+
+@pytest.mark.parametrize("name", ["broken.jpg", "photo.HEIC"])
+def test_an_unreadable_image_is_named(tmp_path, name):
+    write_folder(tmp_path / "x", {"a": 3, "b": 3})
+    (tmp_path / "x/b" / name).write_bytes(b"\xff\xd8 no")
+    with pytest.raises(hsb.HSBError, match=f"b/{name}"):
+        everything(tmp_path / "x")
+
+
+@pytest.mark.parametrize(
+    ("level", "message"),
+    [
+        ((PIXELS, LABELS[1:]), "give one each"),
+        ((PIXELS / 100 - 1, LABELS), "must lie in 0 to 1"),
+        ((PIXELS.reshape(20, -1), LABELS), "its shape is"),
+        ((PIXELS[:2], LABELS[:2]), "at least two different images"),
+        (PIXELS, "cannot be a ndarray"),
+    ],
+)
+def test_bad_arrays_are_refused(level, message):
+    with pytest.raises(hsb.HSBError, match=message):
+        everything(level)
+
+
+def test_an_edited_image_makes_a_new_run(tmp_path):
+    root, pixels = write_folder(tmp_path / "x", {"a": 5, "b": 5}), PIXELS.copy()
+    edits = [lambda: Image.new("RGB", (12, 12)).save(root / "a/0.png"), lambda: pixels[0].fill(0)]
+    for level, edit in zip([root, (pixels, LABELS)], edits, strict=True):
+        coupling = hsb.Coupling([level], [0, 1])
+        origins = [hsb.run(coupling, "mlp", overrides=SHORT).origin for _ in range(2)]
+        edit()
+        assert [*origins, hsb.run(coupling, "mlp", overrides=SHORT).origin] == ["trained", "loaded", "trained"]
+
+
+def test_a_result_opens_without_its_images(tmp_path):
+    root = write_folder(tmp_path / "x", {"a": 5, "b": 5})
+    result = hsb.run(hsb.Coupling(["mnist", root], {1: "a", 2: "b"}), overrides=SHORT)
+    shutil.rmtree(root)
+    opened = hsb.load(result.path)
+    assert (opened.spec.name, opened.gates) == (result.spec.name, result.gates)
+    assert opened.model()(torch.zeros(1, 4, 32, 32)).shape == (1, 2)
+    assert hsb.ConfusionExplorer(opened).data["labels"] == ("a", "b")
+
+
+def test_own_transforms():
+    def noisy(image, rng):
+        return image // 2 + rng.integers(0, 9, image.shape, np.uint8)
+
+    coupling = hsb.Coupling(
+        [{"same": lambda x: x, "flip": lambda x: x[::-1], "noisy": noisy}, "mnist"], {"same": 1, "flip": 2, "noisy": 3}
+    )
+    (same, flipped, noised), again = (
+        coupling.build(test_per_cell=2)[1].images.reshape(3, -1, 32, 32) for _ in range(2)
+    )
+    assert np.array_equal(flipped, same[:, ::-1])
+    assert np.array_equal(noised, again[2])
+    assert set(np.unique(noised - same // 2)) == set(range(9))
+    origins = [hsb.run(coupling, "mlp", overrides=TINY, cache_key=key).origin for key in (None, None, "a", "a")]
+    assert origins == ["trained", "trained", "trained", "loaded"]
+
+
+class Uncapturable(nn.Module):
+    """It branches on its data, calls .view(), drops out, and has a layer that it never uses."""
+
+    def __init__(self, channels, classes, hidden=3):
+        super().__init__()
+        self.head, self.unused = nn.Linear(hidden * 64, classes), nn.Linear(1, 1)
+        self.conv, self.dropout = nn.Conv2d(channels, hidden, 4, 4), nn.Dropout()
+
+    def forward(self, x):
+        x = self.conv(x).view(len(x), -1)
+        return self.head(self.dropout(x.tanh() if x.sum().item() > 0 else x.sigmoid()))
+
+
+def test_an_own_model_is_reused_only_under_a_key_and_unedited():
+    hidden = 3
+
+    def factory(channels, classes):
+        return Uncapturable(channels, classes, hidden)
+
+    runs = [hsb.run("mnist-cifar", factory, overrides=NO_WIDTH, cache_key=key) for key in (None, None, "a", "a")]
+    assert [run.origin for run in runs] == ["trained", "trained", "trained", "loaded"]
+    assert runs[0].loss.tolist() == runs[1].loss.tolist()
+    assert hsb.dfr(runs[0]).held_out.counts.sum() == 64
+    hidden = 4
+    assert hsb.run("mnist-cifar", factory, overrides=NO_WIDTH, cache_key="a").origin == "trained"
+
+
+def test_a_torchvision_model_on_the_stacked_layout():
+    def factory(channels, classes):
+        return torchvision.models.shufflenet_v2_x0_5(num_classes=classes)
+
+    with pytest.raises(hsb.HSBError, match="layout=stacked"):
+        hsb.run("mnist-cifar", factory, overrides=NO_WIDTH)
+    result = hsb.run("mnist-cifar", factory, overrides=NO_WIDTH | {"layout": "stacked", "validation": 0.01})
+    assert isinstance(result.model().body, torchvision.models.ShuffleNetV2)
+    assert result.validation.counts.sum() == 8 * 4
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [(nn.Linear(1, 1), "not a module"), (lambda c, n: None, "must return"), (lambda c, n: nn.Flatten(), r"\(2, 4\)")],
+)
+def test_bad_models_are_refused(model, message):
+    with pytest.raises(hsb.HSBError, match=message):
+        hsb.run("mnist-cifar", model)
+
+
+def test_class_names_stay_text_in_a_csv(tmp_path):
+    level = hsb.from_arrays(PIXELS, LABELS, classes=["=1+1", "@x"])
+    hsb.to_csv(reports.usage(hsb.run(hsb.Coupling([level], [0, 1]), "mlp", overrides=SHORT)).frame, tmp_path / "a.csv")
+    assert pd.read_csv(tmp_path / "a.csv")["Class"].tolist() == ["'=1+1", "'@x"] * 2
+    hsb.to_csv(pd.DataFrame({"=head": [-1.5]}, index=["-row"]), tmp_path / "b.csv")
+    assert list(csv.reader((tmp_path / "b.csv").read_text().splitlines())) == [["index", "'=head"], ["'-row", "-1.5"]]

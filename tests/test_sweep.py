@@ -1,0 +1,113 @@
+import os
+import signal
+import subprocess
+
+import pandas as pd
+import psutil
+import pytest
+from conftest import TINY, sets, wait_for
+from torch import nn
+
+import hsb_core as hsb
+from hsb_core.cli import main
+from hsb_core.experiments import jobs, sweep
+
+
+def test_a_sweep_gives_what_single_runs_give_and_then_does_only_what_is_missing(home, tmp_path):
+    options = {"models": "mlp", "seeds": range(2), "grid": {"leak": [0, 0.25]}, "overrides": TINY, "threads": 1}
+    table = hsb.sweep("mnist-cifar", store=tmp_path / "out", **options)
+    assert table[["leak", "seed"]].values.tolist() == [[0, 0], [0, 1], [0.25, 0], [0.25, 1]]
+    for row in table.itertuples():
+        single = hsb.run("mnist-cifar", "mlp", seed=row.seed, overrides=TINY | {"leak": row.leak})
+        assert (single.origin, single.ahca, single.gates) == ("trained", row.ahca, (row.gate_1, row.gate_2))
+    summary = hsb.summarize(table)
+    assert summary["runs"].tolist() == [2, 2]
+    assert summary["pcs_std"][1] == pytest.approx(abs(table["pcs"][2] - table["pcs"][3]) / 2**0.5)
+    lost, *kept = (tmp_path / "out").iterdir()
+    lost.unlink()
+    times = [path.stat().st_mtime_ns for path in kept]
+    pd.testing.assert_frame_equal(hsb.sweep("mnist-cifar", store=tmp_path / "out", **options), table)
+    assert [path.stat().st_mtime_ns for path in kept] == times
+
+
+def test_a_failed_run_is_reported_and_stops_no_other(tmp_path, capsys):
+    words = ["sweep", "lms5", *sets({"n": 200, "max_steps": 20, "lr": "1e30,0.1"}), "--csv", str(tmp_path / "t.csv")]
+    assert main([*words, "--workers", "1"]) == 1
+    assert "1 of 2 runs failed" in capsys.readouterr().err
+    failed, good = pd.read_csv(tmp_path / "t.csv").itertuples()
+    assert "diverged" in failed.error
+    assert (good.steps, pd.isna(good.error)) == (20, True)
+
+
+def test_a_dying_worker_costs_one_run():
+    parent = os.getpid()
+
+    def fine(channels, classes):
+        return nn.Sequential(nn.Flatten(), nn.Linear(channels * 1024, classes))
+
+    def fatal(channels, classes):
+        return fine(channels, classes) if os.getpid() == parent else os._exit(9)
+
+    table = hsb.sweep("mnist-cifar", models=[fatal, fine], overrides={"epochs": 1}, workers=1)
+    assert [bool(error) for error in table["error"]] == [True, False]
+    assert table["gate_1"][1] > 50
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_no_worker_outlives_the_sweep(home, how):
+    words = ["hsb", "sweep", "mnist-cifar", "--seeds", "0-3", "--workers", "1", *sets(TINY | {"epochs": 100_000})]
+    process = subprocess.Popen(words, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    try:
+        wait_for(lambda: list(home.glob("locks/*")))
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(how)
+        assert process.wait(60) == (130 if how == signal.SIGINT else -how)
+    finally:
+        process.kill()
+
+    def gone(child):
+        try:
+            return child.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    assert children
+    wait_for(lambda: all(map(gone, children)), 30)
+
+
+def test_all_is_dus_fifteen_runs_with_the_catalogs_analyses():
+    planned = jobs.plan("all", profile="paper")
+    assert len(planned) == 15
+    assert [job.analyses for job in planned if job.analyses] == [("dfr", "probes"), ("probes",)]
+
+
+def test_slab_runs_of_one_network_share_a_task_on_a_gpu():
+    planned = jobs.plan(["slabs-noise", "lms5", "mnist-cifar"], profile="standard")
+    assert [len(task) for task in sweep._tasks(planned, stacked=True)] == [14, 1, 1]
+    assert len(sweep._tasks(planned, stacked=False)) == 16
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("mnist-cifar --seeds 4-1", "Cannot read --seeds"),
+        ("mnist-cifar --set leak=0,0.9", "past 0.5"),
+        ("mnist-cifar lms8", "Did you mean"),
+        ("lms5 --set epochs=1,2", "Unknown setting 'epochs'"),
+        ("lms5 --csv nowhere/t.csv", "Cannot write the file"),
+        ("lms5 --partition gpu", "--on slurm"),
+        ("lms5 --on slurm --time soon", "'time' cannot be 'soon'"),
+        ("lms5 --device cuda:99", "no such GPU"),
+        ("lms5 --workers 0", "workers cannot be"),
+    ],
+)
+def test_a_bad_sweep_fails_before_any_run(words, message, home, capsys):
+    assert main(["sweep", *words.split()]) == 2
+    assert message in capsys.readouterr().err
+    assert not list(home.rglob("*.npz"))
+
+
+def test_two_couplings_of_one_name_are_not_averaged():
+    couplings = [hsb.Coupling(["mnist"], [1, digit]) for digit in (2, 3)]
+    with pytest.raises(hsb.HSBError, match="both called 'mnist'"):
+        hsb.sweep(couplings)
