@@ -14,7 +14,7 @@ TITLES = {"steps": "A training step", "everyday": "Everyday commands", "whole-ru
 
 
 def write(part: str, rows: Iterator[list[str]], hardware: Hardware) -> None:
-    made, lines = provenance(hardware.describe(), 0), []
+    made, lines = provenance(hardware.describe(), 0), list[str]()
     for row in rows:
         lines += ["| " + " | ".join(row) + " |", *([] if lines else ["|---" + "|--:" * (len(row) - 1) + "|"])]
         print("\n".join(lines[-1 if len(lines) > 2 else 0 :]), flush=True)

@@ -47,6 +47,7 @@ def execute(
     """Yield each task with its errors as it ends. Each worker has a pool of its own, so one's death costs one task."""
     slots, waiting = slots[: len(tasks)], tasks[::-1]
     env = thread_limits(threads or max(1, loky.cpu_count() // len(slots))) | {"HSB_QUIET": "1"}
+    env["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e15"  # runs differ in size, which is no leak
     pools: dict[int, loky.ProcessPoolExecutor] = {}
     running: dict[Future[Errors], tuple[int, list[Job]]] = {}
 

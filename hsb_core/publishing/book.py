@@ -1,11 +1,14 @@
 """Builds the book: papermill runs the notebooks that changed, then Jupyter Book compiles everything."""
 
+import os
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import as_completed
 from pathlib import Path
 
 import loky
+from traitlets.config import Config
 
 from hsb_core.environment import bar, say, thread_limits
 from hsb_core.errors import HSBError
@@ -21,8 +24,11 @@ def _execute(root: Path, notebook: Path) -> str:
     copy.parent.mkdir(parents=True, exist_ok=True)
     copy.with_suffix(".json").unlink(missing_ok=True)
     try:
-        options = {"progress_bar": False, "request_save_on_cell_execute": False, "store_widget_state": False}
-        cells = papermill.execute_notebook(notebook, copy, cwd=notebook.parent, **options).cells
+        with tempfile.TemporaryDirectory() as sockets:  # kernels that start together would race for TCP ports
+            transport = {"transport": "ipc", "ip": f"{sockets}/kernel"} if os.name == "posix" else {}
+            options = {"progress_bar": False, "request_save_on_cell_execute": False, "store_widget_state": False}
+            config = Config(KernelManager=transport)
+            cells = papermill.execute_notebook(notebook, copy, cwd=notebook.parent, config=config, **options).cells
     except papermill.PapermillExecutionError as error:
         return f"{error.ename}: {error.evalue}"
     except Exception as error:  # a dead kernel, or a file that is no notebook

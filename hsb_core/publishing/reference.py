@@ -3,6 +3,7 @@
 import argparse
 import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import hsb_core
@@ -41,6 +42,14 @@ def _api() -> str:
     items["Coupling.build"] = items["Coupling"].build
     items |= {f"slabs.{name}": getattr(slabs, name) for name in slabs.__all__}
     return "\n\n".join(_entry(name, items[name]) for name in sorted(items, key=str.lower))
+
+
+def measured(root: Path) -> str:
+    """The tables that `python -m benchmarks` has written, and what it has not been run on."""
+    files = sorted((root / "book/measured").glob("*.md"), reverse=True)
+    gaps = {"-cuda-": "The CUDA path has not been run on a GPU", "-cpu-bf16": "No CPU with native bf16 has been timed"}
+    notes = [f"**{text}.**" for mark, text in gaps.items() if not any(mark in file.name for file in files)]
+    return "\n\n".join([" ".join(notes), *(file.read_text(encoding="utf-8") for file in files)])
 
 
 SECTIONS: dict[str, Callable[[], str]] = {

@@ -33,14 +33,22 @@ def _read(app: Sphinx, name: str, source: list[str]) -> None:
     if path.suffix == ".ipynb":
         source[0] = _notebook(Path(app.srcdir), path)
     else:
-        source[0] = re.sub(r"<!-- generated: (\w+) -->", lambda found: reference.SECTIONS[found[1]](), source[0])
+        sections = reference.SECTIONS | {"measured": lambda: reference.measured(Path(app.srcdir))}
+        source[0] = re.sub(r"<!-- generated: (\w+) -->", lambda found: sections[found[1]](), source[0])
 
 
 def _always_outdated(app: Sphinx, env: BuildEnvironment, *_: Any) -> set[str]:
     return env.found_docs
 
 
+def _without_thebe(app: Sphinx, name: str, template: str, context: dict[str, Any], _: object) -> None:
+    """Jupyter Book always adds this launcher, which the book does not use, and adds it twice, which is an error."""
+    scripts = context["script_files"]
+    scripts[:] = [s for s in scripts if "thebe" not in f"{s.filename} {s.attributes.get('body')}".lower()]
+
+
 def setup(app: Sphinx) -> dict[str, Any]:
     app.connect("source-read", _read)
     app.connect("env-get-outdated", _always_outdated)
+    app.connect("html-page-context", _without_thebe, priority=900)
     return {"parallel_read_safe": True}

@@ -59,12 +59,13 @@ def leak(runs: Sequence[Result]) -> tuple[Plot, Plot, Table, str]:
     gain = mean["dfr_repaired"] - mean["pcs"]
     text = f"The first gate is {mean['gate_1'].iloc[0]:.1f} with no leak. "
     text += f"It is first under 95 at a leak of {broken[0]}. " if len(broken) else "It is 95 or more at every leak. "
-    text += f"Re-paired DFR changes accuracy by {gain.iloc[0]:+.1f} points with no leak, and by at most "
+    text += f"Re-paired DFR changes accuracy by {gain.iloc[0]:+.1f} points with no leak, and at most by "
+    text += f"{gain.max():+.1f}, at {gain.idxmax()}."
     return (
         first,
         second,
         means(table, {"leak": "Leak"}, hierarchy | accuracy, runs),
-        f"{text}{gain.max():+.1f}, at {gain.idxmax()}.",
+        text,
     )
 
 
@@ -82,8 +83,8 @@ def probes(runs: Sequence[Result]) -> tuple[Plot, Table, str]:
     behind = mean["baseline"] - mean["spurious"]
     text = (
         f"In the spurious network the {core} class is most readable after {mean['spurious'].idxmax()} "
-        f"({mean['spurious'].max():.1f}%), and is at {mean['spurious'].iloc[-1]:.1f}% after {mean.index[-1]}, where the "
-        f"baseline has {mean['baseline'].iloc[-1]:.1f}%. "
+        f"({mean['spurious'].max():.1f}%), and is at {mean['spurious'].iloc[-1]:.1f}% after {mean.index[-1]}, "
+        f"where the baseline has {mean['baseline'].iloc[-1]:.1f}%. "
     )
     clear = behind.index[behind >= CLEAR]
     text += (

@@ -58,16 +58,17 @@ def patches() -> Plot:
 def examples(*specs: Spec) -> Plot:
     """Training examples of one or several couplings: a row for each label."""
     columns, leaves = min(2, len(specs)), max(len(spec.coupling.labels) for spec in specs)
-    rows, across = -(-len(specs) // columns), 6 if columns == 2 else 12
-    note = f"Seed {specs[0].seed}. Images that touch are the channels of one example."
+    rows, across = -(-len(specs) // columns), 4 if columns == 2 else 12
+    note = f"Seed {specs[0].seed}. Images that touch make one example."
     description = "Training examples. " + ". ".join(describe_tree(spec.coupling) for spec in specs)
-    with drawing(rows * (0.35 + leaves * (0.46 if columns == 2 else 0.5)), description, note) as plot:
+    longest = max(len(" + ".join(path)) for spec in specs for path in spec.coupling.paths)
+    tile = max(0.25, (WIDTH / columns - 0.08 * longest) / across * 0.95)  # inches, in the room that the names leave
+    with drawing(rows * (0.4 + leaves * tile), description, note) as plot:
         for axes, spec in zip(plot.figure.subplots(rows, columns, squeeze=False).flat, specs, strict=False):
             coupling, n = spec.coupling, max(1, across // _sources(spec.coupling))
-            n -= columns == 2 and n > 2
             tiles = rgb_tiles(training_examples(coupling, spec.recipe, spec.seed, n))
             _mosaic(axes, tiles.reshape(-1, n, *tiles.shape[1:]), [" + ".join(path) for path in coupling.paths])
-            axes.set_title(f"{coupling.name}: the label is the {coupling.level_names[-1]} class", loc="left")
+            axes.set_title(f"{coupling.name} (label: {coupling.level_names[-1]})", loc="left")
     return plot
 
 

@@ -14,7 +14,7 @@ SIGNS = {"holds": "✓", "matches": "✓", "does not hold": "✗", "differs": "�
 
 
 def _measured(check: Check, digits: int) -> str:
-    needs = f" (needs {check.rule} {check.bound:g})" if check.rule else ""
+    needs = f" (needs\N{NBSP}{check.rule}\N{NBSP}{check.bound:g})" if check.rule else ""
     return f"{check.label}: {spread(check.values, digits)}{needs}"
 
 

@@ -129,7 +129,7 @@ function explorer(el, data) {
     const size = `${numbers([0, 0, 0]).total} ${step == null ? "test" : "monitor"} examples a row.`;
     const outline = data.panels[0].coupled.length ? "Orange outlines the labels coupled with that cue in training" : "";
     const dashed = data.panels.some((panel) => !panel.seen) ? "; dashes mark cues that never met there." : outline && ".";
-    caption.textContent = `${data.ideal ? "" : `${state.run.caption} ${size}`} ${outline}${dashed}`.trim();
+    caption.textContent = `${data.ideal ? "" : `${state.run.caption} ${size} Right answers are underlined.`} ${outline}${dashed}`.trim();
     drawDetail();
   }
 
