@@ -19,6 +19,7 @@ def read(folder, content):
         CLEAN.replace("\n", "\r\n"),
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        CLEAN.replace(" ", "\N{NBSP}"),
         CLEAN.upper().replace("CIFAR10", "CIFAR-10"),
         CLEAN.replace("1:", '"1":').replace("2:", "02:"),
         CLEAN.replace("automobile", "1").replace("truck", "'9'"),

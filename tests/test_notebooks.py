@@ -86,6 +86,9 @@ def test_parameters_as_papermill_passes_them(execute, tmp_path):
     assert "lr=0.01" in first
     assert "The paper" not in first  # its values are for another coupling
     assert pd.read_csv(tmp_path / tmp_path.name / "fig5-scores.csv")["Metric"][0] == "AHCA"
+    counts = pd.read_csv(tmp_path / tmp_path.name / "fig5-confusion-counts.csv")
+    assert counts["mnist"].tolist() == [3, 1, 8] * 2
+    assert counts.filter(like="predicted").sum(axis=1).tolist() == [8] * 6
     assert "1 loaded from your store" in text(execute("fig5", seed="3", **options))
     assert "1 trained now" in text(execute("fig5", seed=3, retrain="true", **options))
 

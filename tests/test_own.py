@@ -98,6 +98,12 @@ def test_bad_arrays_are_refused(level, message):
         everything(level)
 
 
+def test_a_label_outside_the_classes_is_refused_not_dropped():
+    dataset = torch.utils.data.TensorDataset(torch.tensor(PIXELS), torch.arange(20) % 3)
+    with pytest.raises(hsb.HSBError, match="label '2' of train image 2"):
+        everything(hsb.from_dataset(dataset, classes=["a", "b"]))
+
+
 def test_an_edited_image_makes_a_new_run(tmp_path):
     root, pixels = write_folder(tmp_path / "x", {"a": 5, "b": 5}), PIXELS.copy()
     edits = [lambda: Image.new("RGB", (12, 12)).save(root / "a/0.png"), lambda: pixels[0].fill(0)]

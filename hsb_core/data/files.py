@@ -55,7 +55,8 @@ def read(path: Path) -> Coupling:
     """A coupling file. Folders in it are relative to the file."""
     if not path.is_file():
         raise HSBError(f"There is no coupling file {path}: check the path.")
-    return from_mapping(parse(path.read_bytes(), str(path)), path.parent, path.stem)
+    content = path.read_bytes().replace("\N{NBSP}".encode(), b" ")  # as pasted from a web page
+    return from_mapping(parse(content, str(path)), path.parent, path.stem)
 
 
 def to_yaml(coupling: Coupling) -> str:

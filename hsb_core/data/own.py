@@ -151,7 +151,10 @@ def _from_pairs(name: str, splits: dict[str, Callable[[], Any]], total: int, nam
     def entries() -> Iterator[Entry]:
         for split, pairs in splits.items():
             for index, (image, label) in enumerate(pairs()):
-                yield split, names.get(_text(label), ""), f"{split} image {index} of {name!r}", image
+                where, text = f"{split} image {index} of {name!r}", _text(label)
+                if split == "train" and text not in names and text not in names.values():
+                    raise HSBError(f"The label {text!r} of {where} is not one of its classes: pass classes=[...].")
+                yield split, names.get(text, text), where, image
 
     return OwnSource(name, list(names.values()), lambda classes, size: _pools(name, entries(), total, classes, size))
 

@@ -21,6 +21,7 @@ from hsb_core.experiments.store import PUBLISHED, Store
 from hsb_core.publishing import parameters
 from hsb_core.spec import WIDTHS
 from hsb_core.views.captions import caption
+from hsb_core.views.explorer import ConfusionExplorer
 from hsb_core.views.figure import Plot
 from hsb_core.views.tables import NO_MATHS, Table, paragraph, to_csv
 from hsb_core.views.verdicts import verdicts
@@ -44,6 +45,17 @@ def _published(planned: list[jobs.Job]) -> list[jobs.Job] | None:
             other = replace(job, spec=replace(job.spec, seed=seed))
             found |= {other.spec.name: other} if other.load(store) else {}
     return list(found.values())
+
+
+def _save(view: Any, stem: Path) -> None:
+    if isinstance(view, Table):
+        to_csv(view.frame.assign(note=view.caption), f"{stem}.csv")
+        return
+    plot = view if isinstance(view, Plot) else view.plot()
+    plot.save(f"{stem}.pdf")
+    plot.save(f"{stem}.png")
+    if isinstance(view, ConfusionExplorer):
+        _save(view.table(), Path(f"{stem}-counts"))
 
 
 class Page:
@@ -131,13 +143,7 @@ class Page:
         for view in views:
             display(view)
             if folder := self.values.get("save"):
-                stem = Path(folder).expanduser() / f"{self.name}-{name}"
-                if isinstance(view, Table):
-                    to_csv(view.frame.assign(note=view.caption), f"{stem}.csv")
-                else:
-                    plot = view if isinstance(view, Plot) else view.plot()
-                    plot.save(f"{stem}.pdf")
-                    plot.save(f"{stem}.png")
+                _save(view, Path(folder).expanduser() / f"{self.name}-{name}")
 
     def claims(self) -> None:
         """Show the paper's claims about this figure, judged on this page's runs."""

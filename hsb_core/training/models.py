@@ -98,8 +98,11 @@ class Network(nn.Module):
 @contextmanager
 def seeded(rng: np.random.Generator, device: torch.device | None = None) -> Iterator[None]:
     """Seed torch's global generators for a while, and leave the caller's as they were."""
-    with torch.random.fork_rng([device] if device is not None and device.type == "cuda" else []):
-        torch.manual_seed(int(rng.integers(2**63)))
+    seed, kind = int(rng.integers(2**63)), device.type if device else "cpu"
+    with torch.random.fork_rng([device] if kind == "cuda" else []):
+        torch.default_generator.manual_seed(seed)
+        if kind != "cpu":
+            getattr(torch, kind).manual_seed(seed)
         yield
 
 
@@ -158,7 +161,7 @@ def build(model: str | Factory, shape: Shape, n_classes: int, recipe: Recipe, rn
 
 
 def fingerprint(factory: Factory, network: Network) -> str:
-    """All that can be seen of a user's model: its code, its layers, and which weights train."""
+    """All that can be seen of a user's model: its code, its layers, its initial weights, and which of them train."""
     code = sorted({code_of(type(m).forward) for m in network.body.modules() if not m.__module__.startswith("torch.")})
-    weights = [(name, tuple(p.shape), p.requires_grad) for name, p in network.named_parameters()]
-    return digest(code_of(factory), *code, repr(network.body), repr(weights))
+    weights = (digest(str(p.requires_grad), p.detach().float().numpy().tobytes()) for p in network.parameters())
+    return digest(code_of(factory), *code, repr(network.body), *weights)

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import traitlets
 
 from hsb_core.data.levels import Source
@@ -17,6 +18,7 @@ from hsb_core.views import plots
 from hsb_core.views.figure import Plot
 from hsb_core.views.panels import matrices, panels
 from hsb_core.views.pictures import Sheet, sample_builder
+from hsb_core.views.tables import Table
 from hsb_core.views.widget import Widget, module
 
 MAX_EXAMPLES = 8  # shown for one matrix entry
@@ -99,6 +101,14 @@ class ConfusionExplorer(Widget):
 
     def plot(self) -> Plot:
         return plots.confusion(self.scores[0])
+
+    def table(self) -> Table:
+        """The first result's counts: a row for each cell, and a column for each predicted label."""
+        first, coupling = self.scores[0], self.scores[0].coupling
+        cells = pd.MultiIndex.from_product(coupling.classes, names=coupling.level_names)
+        columns = [f"predicted {label}" for label in coupling.labels]
+        frame = pd.DataFrame(first.counts.reshape(len(cells), -1), cells, columns).reset_index()
+        return Table(frame, self.data["runs"][0]["caption"])
 
     def static_state(self) -> dict[str, Any]:
         return {"data": self.data}
