@@ -60,7 +60,7 @@ def _run(args: Arguments) -> int:
 
 def _sweep(args: Arguments) -> int:
     from hsb_core.experiments.sweep import summarize, sweep
-    from hsb_core.views.tables import check_destination, to_csv
+    from hsb_core.views.tables import check_destination, summary_text, to_csv
 
     for path in filter(None, (args.csv, args.summary)):
         check_destination(path)
@@ -80,12 +80,7 @@ def _sweep(args: Arguments) -> int:
     for frame, path in ((table, args.csv), (summary, args.summary)):
         if path:
             to_csv(frame, path)
-    shown = summary.iloc[:, : summary.columns.get_loc("runs") + 1].fillna("")
-    for name in (column.removesuffix("_mean") for column in summary if column.endswith("_mean")):
-        means, spreads = summary[f"{name}_mean"], summary[f"{name}_std"]
-        shown[name] = means.map("{:.1f}".format).where(means.notna(), "")
-        shown[name] += spreads.map(" ± {:.1f}".format).where(spreads.notna(), "")
-    print(shown.to_string(index=False))
+    print(summary_text(summary))
     if failed := int((table["error"] != "").sum()):
         print(f"{failed} of {len(table)} runs failed; running the sweep again does only those.", file=sys.stderr)
     return int(failed > 0)

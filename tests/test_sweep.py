@@ -11,6 +11,7 @@ from torch import nn
 import hsb_core as hsb
 from hsb_core.cli import main
 from hsb_core.experiments import jobs, sweep
+from hsb_core.experiments.store import PUBLISHED, Store
 
 
 def test_a_sweep_gives_what_single_runs_give_and_then_does_only_what_is_missing(home, tmp_path):
@@ -79,6 +80,12 @@ def test_all_is_dus_fifteen_runs_with_the_catalogs_analyses():
     planned = jobs.plan("all", profile="paper")
     assert len(planned) == 15
     assert [job.analyses for job in planned if job.analyses] == [("dfr", "probes"), ("probes",)]
+
+
+def test_a_summary_averages_seeds_beside_a_study_that_varies_one():
+    planned = jobs.plan(["slabs-control", "slabs-initialization"])
+    summary = hsb.summarize(sweep.tabulate(planned, Store(PUBLISHED), {}))
+    assert summary["runs"].tolist() == [3] * 4 + [1] * 9
 
 
 def test_slab_runs_of_one_network_share_a_task_on_a_gpu():

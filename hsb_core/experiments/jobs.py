@@ -47,7 +47,9 @@ class Job:
         else:
             row |= {"coupling": spec.coupling.name, "model": spec.model_name}
         row |= {"profile": spec.profile}
-        row |= {name: spec.setting(name) for name in varied if name in type(spec.recipe).model_fields}
+        for name in varied:  # a seed that only follows the run's is left blank, or a summary would not average it
+            if name in type(spec.recipe).model_fields and (name in self.varied or not name.endswith("_seed")):
+                row[name] = spec.setting(name)
         row |= {"overrides": describe_overrides({k: v for k, v in spec.overrides.items() if k not in row})}
         row |= {"seed": spec.seed} | (result.metrics() if result else {})
         if isinstance(result, Result) and "dfr" in self.analyses:

@@ -11,7 +11,7 @@ from hsb_core.experiments.slab_runs import SlabResult, SlabSpec
 from hsb_core.views import reports
 from hsb_core.views.curves import curves
 from hsb_core.views.figure import BLUE, GREY, ORANGE, Plot, drawing
-from hsb_core.views.tables import Table, spread
+from hsb_core.views.tables import Table
 
 ACCURACIES = {
     "train": "training",
@@ -115,17 +115,13 @@ def control(runs: Sequence[SlabResult]) -> tuple[Plot, Table, str]:
     # Within a geometry, balancing opens the gap in the first and closes it in the second.
     s = rows.groupby(["balanced", "equal"])["s_randomized"].mean()
     opens, closes = s[True, False] - s[False, True], s[True, True] - s[False, False]
-    if closes >= 5 and opens >= 5:
-        answer = "Balancing helps either way, so it does something of its own."
-    elif opens >= 5:
-        answer = "Balancing helps only where it opens a variance gap, so these runs credit the gap, not the balance."
-    elif closes >= 5:
-        answer = "Balancing helps only where it closes the gap, so the gap is not what helps here."
-    else:
-        answer = "Balancing gains under 5 points either way, so these runs cannot credit it or the gap."
+    effects = {"the balance": (opens + closes) / 2, "the variance gap": (opens - closes) / 2}
+    helping = " and ".join(name for name, effect in effects.items() if effect >= 5)
     text = (
-        f"Where balancing opens a variance gap, it moves S-randomized accuracy by {spread([opens])} points. Where it "
-        f"closes one, it moves it by {spread([closes])}. {answer}"
+        f"Balancing moves S-randomized accuracy by {opens:+.1f} points where it opens a variance gap, and by "
+        f"{closes:+.1f} where it closes one. If the two effects add, "
+        + " and ".join(f"{name} is worth {effect:+.1f}" for name, effect in effects.items())
+        + (f". So these runs credit {helping}." if helping else ". So these runs credit neither.")
     )
     return plot, reports.means(rows, keys, ACCURACIES, runs), text
 

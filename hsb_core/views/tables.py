@@ -60,3 +60,15 @@ def spread(values: Any, digits: int = 1) -> str:
     if series.empty:
         return ""
     return f"{series.mean():z.{digits}f}" + (f" ± {series.std():.{digits}f}" if len(series) > 1 else "")
+
+
+def summary_text(summary: pd.DataFrame) -> str:
+    """A sweep's summary for the terminal, with images and slabs apart and no empty columns."""
+    keys = summary.iloc[:, : summary.columns.get_loc("runs") + 1]
+    shown = keys.map(lambda value: f"{value:g}" if isinstance(value, float) else value, na_action="ignore").fillna("")
+    for name in (column.removesuffix("_mean") for column in summary if column.endswith("_mean")):
+        means, spreads = summary[f"{name}_mean"], summary[f"{name}_std"]
+        shown[name] = means.map("{:z.1f}".format).where(means.notna(), "")
+        shown[name] += spreads.map(" ± {:.1f}".format).where(spreads.notna(), "")
+    parts = shown.groupby(summary.iloc[:, 0].isna())
+    return "\n\n".join(part.loc[:, (part != "").any()].to_string(index=False) for _, part in parts)
