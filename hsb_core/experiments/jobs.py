@@ -89,6 +89,7 @@ def plan(
     overrides: Mapping[str, Any] | None = None,
     analyses: Any = None,
     cache_key: str | None = None,
+    usual_analyses: bool = True,
 ) -> list[Job]:
     """Every distinct run asked for, checked before any starts. Without `seeds`, each point takes its own number."""
     profile, models = choose("profile", profile, PROFILES), None if models is None else listed(models)
@@ -110,7 +111,8 @@ def plan(
                 source = (id(point.subject), str(settings.get("image_size")))
                 spec = Spec.make(loaded.get(source, point.subject), point.model, profile, seed, settings, cache_key)
                 loaded[source] = Builder(spec.coupling, spec.recipe, seed).coupling  # which checks the sizes
-                job = Job(spec, analyses=(*point.analyses, *_usual_analyses(spec)) if asked is None else asked)
+                usual = _usual_analyses(spec) if usual_analyses else ()
+                job = Job(spec, analyses=(*point.analyses, *usual) if asked is None else asked)
             earlier = jobs.get(job.spec.name, job)
             varied = tuple(dict.fromkeys([*earlier.varied, *point.settings, *axes]))
             jobs[job.spec.name] = Job(job.spec, varied, tuple(dict.fromkeys([*earlier.analyses, *job.analyses])))

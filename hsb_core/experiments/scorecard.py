@@ -12,6 +12,7 @@ from hsb_core.experiments.load import load
 from hsb_core.experiments.store import PUBLISHED
 
 TOLERANCE = 3  # points, for a printed number
+UNTESTED = "not tested at the paper's protocol"
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def judge(claim: Claim, *tiers: Evidence) -> Finding:
         if claim.printed is None:
             verdict = "holds" if all(check.passes for check in checks) else "does not hold"
         elif evidence.profile != "paper" or evidence.overrides:
-            verdict = "not tested at the paper's protocol"
+            verdict = UNTESTED
         else:
             verdict = "matches" if abs(fmean(checks[0].values) - claim.printed) <= TOLERANCE else "differs"
         seeds = count_seeds(result.spec.family for result in set(evidence.used))

@@ -44,6 +44,11 @@ def du(profile: str, seed: int) -> Iterator[Point]:
     yield from (Point(name, model="mlp") for name in DU if name != "cifar-baseline")
 
 
+def remedies(profile: str, seed: int) -> Iterator[Point]:
+    yield Point("mnist-cifar", analyses=("dfr",))
+    yield Point("cifar-baseline")
+
+
 def leak(profile: str, seed: int) -> Iterator[Point]:
     # A leak of 0.1% needs 1,000 examples a class to be one example. Half the epochs keep the cost near quick's.
     size = {"train_per_class": 1000, "epochs": 9} if profile == "quick" else {}
@@ -109,6 +114,7 @@ SLAB_STUDIES: dict[str, Study] = {
 }
 STUDIES: dict[str, Study] = {
     "all": du,
+    "remedies": remedies,
     "leak": leak,
     "cues": cues,
     "slabs": lambda profile, seed: (point for study in SLAB_STUDIES.values() for point in study(profile, seed)),

@@ -27,7 +27,7 @@ def _execute(root: Path, notebook: Path) -> str:
         with tempfile.TemporaryDirectory() as sockets:  # kernels that start together would race for TCP ports
             transport = {"transport": "ipc", "ip": f"{sockets}/kernel"} if os.name == "posix" else {}
             options = {"progress_bar": False, "request_save_on_cell_execute": False, "store_widget_state": False}
-            config = Config(KernelManager=transport)
+            config = Config(KernelManager=transport, NotebookClient={"extra_arguments": ["--log-level=CRITICAL"]})
             cells = papermill.execute_notebook(notebook, copy, cwd=notebook.parent, config=config, **options).cells
     except papermill.PapermillExecutionError as error:
         return f"{error.ename}: {error.evalue}"

@@ -15,7 +15,7 @@ from hsb_core.errors import HSBError
 from hsb_core.experiments import evidence, jobs, sweep
 from hsb_core.experiments.claims import CLAIMS
 from hsb_core.experiments.result import Result
-from hsb_core.experiments.scorecard import judge
+from hsb_core.experiments.scorecard import UNTESTED, judge
 from hsb_core.experiments.specs import Spec, describe_overrides
 from hsb_core.experiments.store import PUBLISHED, Store
 from hsb_core.publishing import parameters
@@ -80,7 +80,7 @@ class Page:
         defaults: dict[str, Any] = {
             "models": self.values.get("model"),
             "overrides": self.values.get("overrides"),
-            "analyses": (),
+            "usual_analyses": False,
         }
         seeds = range(seed, seed + count) if count else None
         return jobs.plan(subjects, profile=profile, first_seed=seed, seeds=seeds, **defaults | options)
@@ -151,7 +151,8 @@ class Page:
         by_profile = {p: [r for r in results if r.spec.profile == p] for p in evidence.FULLEST_FIRST}
         tiers = [evidence.Evidence(runs, p, self.values.get("overrides")) for p, runs in by_profile.items() if runs]
         findings = [judge(claim, *tiers) for claim in CLAIMS if self.name in claim.figures]
-        if tested := [finding for finding in findings if finding.checks]:
+        tested = [finding for finding in findings if finding.checks]
+        if tested := [f for f in tested if f.verdict != UNTESTED] or tested:  # the page has shown those numbers
             overrides = self.values.get("overrides")
             self.show("claims", verdicts(tested, f"With {describe_overrides(overrides)}." if overrides else ""))
         else:

@@ -25,7 +25,7 @@ def _panel(axes: Axes, rows: pd.DataFrame, x: str, series: Mapping[str, str], sc
         values = list(dict.fromkeys(at))
         at = at.map(values.index)
         names = [value if isinstance(value, str) else _number(value) for value in values]
-        slant = sum(map(len, names)) > 40
+        slant = sum(max(map(len, name.splitlines())) for name in names) > 40
         axes.set_xticks(range(len(values)), names, rotation=45 * slant, ha="right" if slant else "center")
         axes.set_xlim(-0.4, len(values) - 0.6)
     else:

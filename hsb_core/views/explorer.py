@@ -26,10 +26,8 @@ MAX_EXAMPLES = 8  # shown for one matrix entry
 
 def _frame(score: Score, step: int | None = None) -> dict[str, Any]:
     ahca = [] if np.isnan(score.ahca) else [["AHCA", f"{score.ahca:z.1f}", f"no shortcut: {score.ahca_reference:zg}"]]
-    gates = [
-        [f"Gate {k + 1}", f"{gate:.1f}", f"follows {score.coupling.level_names[k]}"]
-        for k, gate in enumerate(score.gates)
-    ]
+    hints = [*(f"follows {name}" for name in score.coupling.level_names[:-1]), "right when cues agree"]
+    gates = [[f"Gate {k + 1}", f"{gate:.1f}", hints[k]] for k, gate in enumerate(score.gates)]
     metrics = [*ahca, ["PCS", f"{score.pcs:.1f}", "accuracy"], *gates]
     return {"step": step, "counts": matrices(score.counts).tolist(), "metrics": metrics}
 

@@ -58,6 +58,7 @@ def drawing(height: float, description: str, caption: str, width: float = WIDTH)
     foot = 0.15 * len(lines) + 0.1 * bool(lines)
     with matplotlib.rc_context(STYLE):
         figure = Figure((width, height + foot))
-        figure.set_layout_engine("constrained", rect=(0, foot / (height + foot), 1, height / (height + foot)))
+        above = (0, foot / (height + foot), 1, height / (height + foot))
+        figure.set_layout_engine("compressed", rect=above, h_pad=0.07, w_pad=0.07)
         figure.text(0.008, 0.05 / (height + foot), "\n".join(lines), size=8, color=GREY, va="bottom")
         yield Plot(figure, description)

@@ -43,7 +43,7 @@ def scores(runs: Sequence[Outcome]) -> Table:
     names |= {"worst_group": "Worst group"}
     columns: dict[str, Any] = {"Metric": list(names.values())}
     for title, group in grouped(runs, lambda run: run.title).items():
-        columns[f"Ours, {title}"] = [spread((run.metrics()[name] for run in group), 2) for name in names]
+        columns[f"Ours, {title}"] = [spread((run.metrics()[name] for run in group), 2) or "undefined" for name in names]
     if paper := printed(runs[0]):
         columns["The paper"] = [spread([paper.get(name)], 2) for name in names]
     columns["Perfect, with no shortcut"] = [spread([reference[name]], 2) for name in names]

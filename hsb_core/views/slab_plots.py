@@ -19,6 +19,7 @@ ACCURACIES = {
     "s_randomized": "S-randomized",
     "sc_randomized": "Sᶜ-randomized",
 }
+COLUMNS = {"train": "Training", "validation": "Validation", "s_randomized": "S", "sc_randomized": "Sᶜ"}
 AUTHORS = {"s_randomized_train": "S-randomized, training set", "sc_randomized_train": "Sᶜ-randomized, training set"}
 HEADINGS = {
     "dataset": "Dataset",
@@ -56,7 +57,7 @@ def sweep(runs: Sequence[SlabResult], x: str, by: Sequence[str] = ("dataset",), 
 def table(runs: Sequence[SlabResult], *keys: str) -> Table:
     rows = frame(runs)
     rows = rows.sort_values(list(keys), kind="stable") if "network" not in keys else rows
-    return reports.means(rows, {key: HEADINGS[key] for key in keys}, ACCURACIES, runs)
+    return reports.means(rows, {key: HEADINGS[key][0].upper() + HEADINGS[key][1:] for key in keys}, COLUMNS, runs)
 
 
 def scatter(specs: Sequence[SlabSpec], rows: int = 1500) -> Plot:
@@ -123,7 +124,7 @@ def control(runs: Sequence[SlabResult]) -> tuple[Plot, Table, str]:
         + " and ".join(f"{name} is worth {effect:+.1f}" for name, effect in effects.items())
         + (f". So these runs credit {helping}." if helping else ". So these runs credit neither.")
     )
-    return plot, reports.means(rows, keys, ACCURACIES, runs), text
+    return plot, reports.means(rows, keys, dict(list(COLUMNS.items())[1:]), runs), text
 
 
 def initialization(runs: Sequence[SlabResult]) -> tuple[Plot, Table]:

@@ -47,6 +47,7 @@ class Table:
         return f"{self.frame.to_string(index=False, na_rep='', float_format='{:.2f}'.format)}\n{self.caption}"
 
     def framed(self, table: str) -> str:
+        table = table.replace(" ± ", "&nbsp;±&nbsp;")
         return f'<div class="hsb-table {NO_MATHS}">{table}</div>{paragraph(self.caption, "hsb-note")}'
 
     def _repr_html_(self) -> str:
