@@ -20,8 +20,8 @@ def _notebook(root: Path, path: Path) -> str:
         tags = cell["metadata"].setdefault("tags", [])
         if cell["cell_type"] == "code" and "show-input" not in tags:
             tags.append("hide-input")
-        if "parameters" in tags:
-            cell["metadata"]["mystnb"] = {"code_prompt_show": "parameters", "code_prompt_hide": "parameters"}
+        if prompt := next((tag for tag in tags if tag in ("parameters", "setup")), None):
+            cell["metadata"]["mystnb"] = {"code_prompt_show": prompt, "code_prompt_hide": prompt}
         for output in cell.get("outputs", []):
             if picture := output.get("metadata", {}).get("image/png"):
                 cell["metadata"]["mystnb"] = {"image": {"alt": picture.get("alt", "")}}

@@ -23,7 +23,7 @@ def formation(runs: Sequence[Result]) -> tuple[Plot, Table, str]:
     depth = max(len(run.gates) for run in runs)
     series = {f"gate_{k}": f"gate {k}" for k in range(1, depth + 1)}
     plot = curves(table, "step", series, runs, by=["coupling"], xlabel="training step", scale="log")
-    rows, ordered = [], 0
+    rows, ordered, ratios = [], 0, []
     for name, group in grouped(runs, lambda run: run.coupling.name).items():
         levels = group[0].coupling.level_names
         firsts = [
@@ -31,6 +31,7 @@ def formation(runs: Sequence[Result]) -> tuple[Plot, Table, str]:
             for run in group
         ]
         ordered += sum(row[0] is not None and (row[-1] is None or row[0] < row[-1]) for row in firsts)
+        ratios += [row[-1] / row[0] for row in firsts if row[0] and row[-1]]
         for k, level in enumerate(levels):
             when = ", ".join("never" if row[k] is None else f"{row[k]:,}" for row in firsts)
             row = {"Coupling": name, "Gate": f"{k + 1} ({level})", f"First step at {FORMED}%, by seed": when}
@@ -38,6 +39,8 @@ def formation(runs: Sequence[Result]) -> tuple[Plot, Table, str]:
     text = (
         f"In {ordered} of {len(runs)} runs the first gate reaches {FORMED}% at an earlier monitored step than the last."
     )
+    if ratios:
+        text += f" Where both get there, the last takes {min(ratios):.1f} to {max(ratios):.1f} times as long."
     return plot, Table(pd.DataFrame(rows), note(runs)), text
 
 
@@ -56,17 +59,11 @@ def leak(runs: Sequence[Result]) -> tuple[Plot, Plot, Table, str]:
     )
     mean = table.groupby("leak", sort=False).mean(numeric_only=True)
     broken = mean.index[mean["gate_1"] < 95]
-    gain = mean["dfr_repaired"] - mean["pcs"]
     text = f"The first gate is {mean['gate_1'].iloc[0]:.1f} with no leak. "
     text += f"It is first under 95 at a leak of {broken[0]}. " if len(broken) else "It is 95 or more at every leak. "
-    text += f"Re-paired DFR changes accuracy by {gain.iloc[0]:+.1f} points with no leak, and at most by "
-    text += f"{gain.max():+.1f}, at {gain.idxmax()}."
-    return (
-        first,
-        second,
-        means(table, {"leak": "Leak"}, hierarchy | accuracy, runs),
-        text,
-    )
+    repaired = ", ".join(f"{value:.1f} at {share}" for share, value in mean["dfr_repaired"].items())
+    text += f"Accuracy after re-paired DFR is {repaired}."
+    return first, second, means(table, {"leak": "Leak"}, hierarchy | accuracy, runs), text
 
 
 def probes(runs: Sequence[Result]) -> tuple[Plot, Table, str]:
@@ -80,11 +77,11 @@ def probes(runs: Sequence[Result]) -> tuple[Plot, Table, str]:
     series = {"spurious": "spurious network", "baseline": "baseline network"}
     plot = curves(table, "stage", series, runs, by=["reads"], xlabel="probe after", scale="category")
     mean = table[table["level"] == core].groupby("stage", sort=False)[list(series)].mean()
-    behind = mean["baseline"] - mean["spurious"]
+    ours, behind = mean["spurious"], mean["baseline"] - mean["spurious"]
     text = (
-        f"In the spurious network the {core} class is most readable after {mean['spurious'].idxmax()} "
-        f"({mean['spurious'].max():.1f}%), and is at {mean['spurious'].iloc[-1]:.1f}% after {mean.index[-1]}, "
-        f"where the baseline has {mean['baseline'].iloc[-1]:.1f}%. "
+        f"After {mean.index[-1]}, a probe reads the {core} class {ours.iloc[-1]:.1f}% of the time in the spurious "
+        f"network, and {mean['baseline'].iloc[-1]:.1f}% in the baseline. The spurious network's best stage is "
+        f"{ours.idxmax()}, at {ours.max():.1f}%. "
     )
     clear = behind.index[behind >= CLEAR]
     text += (

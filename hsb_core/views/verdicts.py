@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from hsb_core.experiments.claims import Check
+from hsb_core.experiments.evidence import FULLEST_FIRST
 from hsb_core.experiments.scorecard import Finding
 from hsb_core.views.tables import Table, spread
 
@@ -73,3 +74,10 @@ class Verdicts(Table):
 def verdicts(findings: Sequence[Finding], caption: str = "", links: str = "") -> Verdicts:
     text = f"{caption} Percent; ± is the standard deviation over seeds.".strip()
     return Verdicts(pd.DataFrame(map(_row, findings)), text, links)
+
+
+def tally(findings: Sequence[Finding]) -> Table:
+    """How many rows have each verdict, by the profile that they were judged at."""
+    rows = pd.DataFrame({"Verdict": f.verdict} | {p: f.profile == p for p in FULLEST_FIRST} for f in findings)
+    counts = rows.assign(**{"in all": 1}).groupby("Verdict", as_index=False).sum()
+    return Table(counts, f"The {len(findings)} rows of the scorecard, by the profile that they were judged at.")

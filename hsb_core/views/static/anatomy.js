@@ -7,7 +7,7 @@ function drawAnatomy({ model, el }) {
   const inputs = sliders.map(({ name, values, start }) =>
     h("input", { type: "range", min: 0, max: values.length - 1, value: start, "aria-label": name, oninput: update }),
   );
-  const outputs = sliders.map(() => h("output"));
+  const outputs = sliders.map(() => h("b"));
   const kinds = { 1: ["hsb-plus", "y = +1"], "-1": ["hsb-minus", "y = −1"], 0: ["hsb-noise", "noise, either label"] };
 
   function update() {
