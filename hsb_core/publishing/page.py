@@ -172,7 +172,7 @@ class Page:
         made = dict.fromkeys(_describe(result.provenance) for result in results)
         seconds = sum(result.provenance["seconds"] for result in results)
         lines = [
-            f"{len(results)} run{'s' * (len(results) > 1)}, {seconds / 60:,.1f} minutes of training in all:",
+            f"{len(results)} run{'s' * (len(results) > 1)}, {seconds / 60:,.1f} minutes of wall time in all:",
             *made,
         ]
         text = " ".join(lines) if results else "This page trains nothing."
