@@ -4,17 +4,21 @@ import os
 import shlex
 import subprocess
 import sys
-import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
+import nbformat
 import numpy as np
 from PIL import Image
 
 ROOT = Path(__file__).parent.parent
 HEAD = ["What", "Seconds", "Peak memory, GB"]
+# A process inherits its parent's peak memory, so each command is started from this small one.
+STOPWATCH = """import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 class Bench:
@@ -25,17 +29,14 @@ class Bench:
 
     def once(self, command: str) -> tuple[float, float]:
         """A command that prints "took N" is timed by that, so that it can leave out its preparation."""
-        with tempfile.TemporaryFile("w+") as log:
-            start = time.perf_counter()
-            process = subprocess.Popen(shlex.split(command), cwd=self.folder, env=self.env, stdout=log, stderr=log)
-            _, status, usage = os.wait4(process.pid, 0)
-            seconds, process.returncode = time.perf_counter() - start, status
-            log.seek(0)
-            output = log.read()
-        if status:
-            raise SystemExit(f"{command} failed:\n{output}")
-        own = [float(line[5:]) for line in output.splitlines() if line.startswith("took ")]
-        return median(own) if own else seconds, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+        words = [sys.executable, "-c", STOPWATCH, *shlex.split(command)]
+        done = subprocess.run(words, cwd=self.folder, env=self.env, capture_output=True, text=True)
+        if done.returncode:
+            raise SystemExit(f"{command} failed:\n{done.stderr}")
+        *lines, last = done.stdout.splitlines()
+        seconds, memory = map(float, last.split())
+        own = [float(line[5:]) for line in lines if line.startswith("took ")]
+        return median(own) if own else seconds, memory / (1e9 if sys.platform == "darwin" else 1e6)
 
     def row(self, title: str, command: str, repeats: int = 1) -> list[str]:
         seconds, memory = map(median, zip(*(self.once(command) for _ in range(repeats)), strict=True))
@@ -59,6 +60,10 @@ def everyday(bench: Bench) -> Iterator[list[str]]:
     yield bench.row("`import hsb_core`", "python -c 'import hsb_core'", 5)
     yield bench.row("`hsb --help`", "hsb --help", 5)
     yield bench.row("`import torch`, for comparison", "python -c 'import torch'", 3)
+    notebook = nbformat.read(ROOT / "notebooks/fig1.ipynb", 4)
+    notebook.cells = [nbformat.v4.new_code_cell("pass")]
+    nbformat.write(notebook, bench.folder / "empty.ipynb")
+    yield bench.row("An empty notebook, for comparison", "papermill empty.ipynb out.ipynb", 3)
     figure = "papermill notebooks/fig5.ipynb out.ipynb -p seed 3"
     yield bench.row("Figure 5 at `quick`, trained", figure)
     yield bench.row("Figure 5, stored", figure, 3)
@@ -81,7 +86,7 @@ def everyday(bench: Bench) -> Iterator[list[str]]:
 spec, steps = specs.Spec.make('corrupted-cifar', profile='paper'), iter(range(3))
 try: run.run_spec(spec, store.Store(), retrain=True, progress=lambda *_: next(steps))
 except StopIteration: pass"""
-    yield bench.python("The first four steps of `corrupted-cifar` at `paper`", start)
+    yield bench.python("`corrupted-cifar` at `paper`: four steps and their monitor passes", start)
     yield bench.row("`hsb book`, from nothing", "hsb book")
     yield bench.row("`hsb book`, unchanged", "hsb book", 3)
     largest = max((bench.folder / "_build/html").rglob("*.html"), key=lambda page: page.stat().st_size)

@@ -32,13 +32,20 @@ def _frame(score: Score, step: int | None = None) -> dict[str, Any]:
     return {"step": step, "counts": matrices(score.counts).tolist(), "metrics": metrics}
 
 
-def _examples(run: Outcome, sheet: Sheet, per_entry: int) -> dict[int, list[list[int]]]:
-    """For each entry of the matrices, by its flat index: the tiles of the first monitor examples that landed there."""
+def _examples(run: Outcome, sheet: Sheet, room: int) -> dict[int, list[list[int]]]:
+    """For each entry of the matrices, by its flat index: the tiles of the first monitor examples that landed there.
+
+    An entry gets as many examples as fit in about `room` tiles, and at least one.
+    """
     monitor = sample_builder(run.coupling, run.spec.recipe, run.spec.seed).monitor()
     entries = monitor.cells * len(run.coupling.labels) + run.monitor_predictions
     order = np.argsort(entries, kind="stable")
     rank = np.arange(len(order)) - np.searchsorted(entries[order], entries[order])
-    rows, found = order[rank < per_entry], dict[int, list[list[int]]]()
+    transforms = [k for k, pools in enumerate(monitor.pools) if not pools]
+    last_image = np.column_stack([monitor.picks[:, -1], monitor.cues[:, [*transforms, -1]]])
+    choices = (order[rank < per_entry] for per_entry in range(MAX_EXAMPLES, 1, -1))
+    rows = next((rows for rows in choices if len(np.unique(last_image[rows], axis=0)) <= room), order[rank < 1])
+    found: dict[int, list[list[int]]] = {}
     for entry, tiles in zip(entries[rows].tolist(), sheet.add(monitor.subset(rows)), strict=True):
         found.setdefault(entry, []).append(tiles)
     return found
@@ -61,18 +68,10 @@ def payload(scores: Sequence[Score], max_tiles: int = 1200) -> dict[str, Any]:
     coupling, parts = scores[0].coupling, panels(scores[0].coupling)
     if any(score.coupling.paths != coupling.paths for score in scores):
         raise HSBError("One explorer shows one coupling: make an explorer for each.")
-    runs = [_run(score) for score in scores]
-    pictured = {
-        index: score
-        for index, score in enumerate(scores)
-        if isinstance(score, Outcome) and all(type(level) is not Source for level in score.coupling.levels)
-    }
-    for per_entry in (MAX_EXAMPLES, 4, 2, 1):
-        sheet = Sheet()
-        for index, outcome in pictured.items():
-            runs[index]["examples"] = _examples(outcome, sheet, per_entry)
-        if len(sheet.tiles) <= max_tiles:
-            break
+    runs, sheet = [_run(score) for score in scores], Sheet()
+    for run, score in zip(runs, scores, strict=True):  # the first run is the one most seen, so it gets most room
+        if isinstance(score, Outcome) and all(type(level) is not Source for level in score.coupling.levels):
+            run["examples"] = _examples(score, sheet, max_tiles if run is runs[0] else max_tiles // 2)
     return {"labels": coupling.labels, "panels": list(map(asdict, parts)), "runs": runs, "sheet": sheet.export()}
 
 
