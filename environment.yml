@@ -7,7 +7,7 @@ dependencies:
   - ipywidgets>=8.1
   - jupyter
   - jupyter-book>=1.0.4,<2
-  - matplotlib-base>=3.9
+  - matplotlib-base>=3.10
   - numpy>=2
   - pandas>=2.2
   - papermill>=2.6

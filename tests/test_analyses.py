@@ -47,6 +47,11 @@ def test_analyses_work_on_any_coupling_and_are_stored(name, model, home):
         result.model()
 
 
+def test_a_score_has_no_network_to_analyse():
+    with pytest.raises(hsb.HSBError, match="needs a trained network"):
+        hsb.dfr(hsb.score("cifar-baseline", np.eye(4)))
+
+
 def test_too_few_images_to_split_are_refused():
     with pytest.raises(hsb.HSBError, match="needs 4"):
         hsb.dfr(hsb.run("mnist-cifar", "mlp", overrides=TINY | {"test_per_cell": 3}))

@@ -105,6 +105,7 @@ def test_slab_runs_of_one_network_share_a_task_on_a_gpu():
         ("lms5 --partition gpu", "--on slurm"),
         ("lms5 --on slurm --time soon", "'time' cannot be 'soon'"),
         ("lms5 --device cuda:99", "no such GPU"),
+        ("lms5 --model mlp", "no models to sweep"),
         ("lms5 --workers 0", "workers cannot be"),
     ],
 )

@@ -105,7 +105,7 @@ class Coupling:
         self.paths = tuple(node for node in nodes if len(node) == len(self.levels))
         if len(self.paths) < 2:
             raise HSBError("The tree has one leaf, so there is nothing to classify: add a second.")
-        self.name = name or "-".join(level.name for level in self.levels)
+        self.name = str(name) if name else "-".join(level.name for level in self.levels)
         self.settings = Recipe.checked(settings).model_dump(exclude_unset=True)
 
     def __repr__(self) -> str:

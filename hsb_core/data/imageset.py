@@ -40,6 +40,8 @@ class ImageSet:
         return f"<ImageSet of {self.coupling.name}: {len(self):,} examples of shape {self.shape}>"
 
     def __getitem__(self, index: int) -> tuple[np.ndarray, int]:
+        if isinstance(index, slice):
+            raise HSBError("An index picks one example: for several, use .subset(rows).")
         return self.__getitems__([index])[0]
 
     def __getitems__(self, indices: list[int]) -> list[tuple[np.ndarray, int]]:

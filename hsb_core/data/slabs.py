@@ -147,8 +147,10 @@ def draw(settings: SlabSettings, n: int, seed: int, split: str) -> SlabData:
     return SlabData(raw @ rotation, y, raw, rotation)
 
 
-def generate(dataset: str = "lms5", *, seed: int = 0, split: str = "train", **settings: Any) -> SlabData:
-    """Draw `lms5`, `lms7` or `ms57`, with any data settings changed (`n`, `d`, `slabs`, `margin`, `rotate`, ...)."""
-    checked = SlabSettings.checked(DATASETS[choose("slab dataset", dataset, DATASETS)], settings)
+def generate(
+    dataset: str = "lms5", n: int = 50_000, d: int = 50, seed: int = 0, *, split: str = "train", **settings: Any
+) -> SlabData:
+    """Draw `lms5`, `lms7` or `ms57`, with any data settings changed (`slabs`, `margin`, `rotate`, ...)."""
+    checked = SlabSettings.checked(DATASETS[choose("slab dataset", dataset, DATASETS)], settings, {"n": n, "d": d})
     split = choose("split", split, dict.fromkeys(("train", "validation")))
     return draw(checked, checked.n, coerce(seed, Seed, "The seed"), split)

@@ -93,6 +93,10 @@ def analyse(result: Result, kind: str, device: str = "auto") -> Record:
         made = provenance(hardware.describe(), time.perf_counter() - started)
         return meta | {"kind": kind, "spec": spec.to_meta(), "provenance": made}, arrays
 
+    if not isinstance(result, Result):
+        raise HSBError(
+            f"{kind} needs a trained network, and a {type(result).__name__} has none: pass hsb.run's result."
+        )
     device = check_device(device)
     return result.store.obtain(analysis_name(result, kind), make)
 
@@ -127,9 +131,11 @@ def probes_of(spec: Spec, record: Record) -> "pd.DataFrame":
 
 def dfr(result: Result, device: str = "auto") -> DFR:
     """Retrain the last layer on group-balanced data (Kirichenko et al., 2022), or load that if it is stored."""
-    return dfr_of(result.spec, analyse(result, "dfr", device))
+    record = analyse(result, "dfr", device)
+    return dfr_of(result.spec, record)
 
 
 def probes(result: Result, device: str = "auto") -> "pd.DataFrame":
     """How well a linear head reads each level's class (columns) after each stage (rows), in percent."""
-    return probes_of(result.spec, analyse(result, "probes", device))
+    record = analyse(result, "probes", device)
+    return probes_of(result.spec, record)

@@ -100,6 +100,8 @@ def plan(
     if both := axes.keys() & fixed.keys():
         raise HSBError(f"Setting {both.pop()!r} is both swept and fixed: keep one.")
     points = [point for subject in listed(subjects) for point in _points(subject, models, profile, first_seed)]
+    if models and points and all(slab_dataset(point.subject) for point in points):
+        raise HSBError("Slab runs have no models to sweep: vary the settings depth, width or activation instead.")
     jobs: dict[str, Job] = {}
     loaded: dict[object, Coupling] = {}  # own images are read once for each size, not once a run
     for point, values in itertools.product(points, itertools.product(*axes.values())):

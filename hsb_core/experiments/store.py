@@ -54,10 +54,10 @@ def read(path: Path) -> Record:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             arrays = dict(archive)
         meta = json.loads(arrays.pop("meta.json").tobytes())
-    except FileNotFoundError:
-        raise HSBError(f"There is no result file {path}: check the path.") from None
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise HSBError(f"Cannot open {path} ({error.strerror}): check the path and its permissions.") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, NotImplementedError, OSError):
-        raise HSBError(f"The stored file {path} is damaged: delete it, and it will be made again.") from None
+        raise HSBError(f"{path} is damaged, or is no result: move it away, and its run will be made again.") from None
     if meta["format"] > FORMAT:
         raise HSBError(f"{path} has format {meta['format']}, newer than this release reads: upgrade the package.")
     return Record(meta, arrays, path, "published" if path.parent == PUBLISHED else "loaded")

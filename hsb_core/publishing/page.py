@@ -2,6 +2,7 @@
 
 import html
 import json
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
@@ -176,7 +177,7 @@ class Page:
             *made,
         ]
         text = " ".join(lines) if results else "This page trains nothing."
-        code = html.escape("\n".join(commands))
+        code = re.sub(r"-p \S+", r"<span>\g<0></span>", html.escape("\n".join(commands)))  # no line break after "-"
         body = f'<pre class="hsb-command {NO_MATHS}">{code}</pre>{paragraph(text, "hsb-note")}'
         used = [str(result.path) for result in results if result.origin != "published" and in_book()]
         display(

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.transforms import offset_copy
 
 from hsb_core.views.captions import caption
 from hsb_core.views.figure import COLOURS, GREY, Plot, drawing
@@ -41,9 +42,10 @@ def _panel(axes: Axes, rows: pd.DataFrame, x: str, series: Mapping[str, str], sc
             if joined:
                 axes.plot(means.index, means, LINES[k % len(LINES)], color=colour, linewidth=1.6)
             faces = ["white" if hit else colour for hit in capped]
-            axes.scatter(
-                at, rows[column], 20, faces, marker=MARKERS[k % len(MARKERS)], edgecolors=colour, lw=0.9, zorder=3
-            )
+            dots = axes.scatter(at, rows[column], 20, faces, marker=MARKERS[k % len(MARKERS)], zorder=3)
+            dots.set(edgecolor=colour, linewidth=0.9)
+            nudge = 3 * (k - (len(series) - 1) / 2)  # points, so that series of equal value stay visible
+            dots.set_offset_transform(offset_copy(axes.transData, axes.get_figure(root=True), nudge, units="points"))
     axes.grid(axis="y")
 
 

@@ -150,10 +150,10 @@ function drawEditor({ model, el }) {
   if (gallery) node.append(controls, maps, shown, result);
   else {
     actions.append(select("Network", models, chosenModel, (name) => (chosenModel = name)), train, stop, progress, status);
-    node.append(controls, maps, problem, actions, result, shown);
+    node.append(controls, maps, problem, actions, shown, result);
     model.on("change:preview", drawPreview);
     model.on("change:status", drawActions);
-    model.on("change:trained", drawResult);
+    model.on("change:trained", () => (drawResult(), result.scrollIntoView({ block: "nearest", behavior: "smooth" })));
     model.on("change:draft", () => model.get("draft") !== draft && ((draft = model.get("draft")), drawMaps()));
   }
   drawMaps();

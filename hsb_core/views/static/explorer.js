@@ -138,7 +138,7 @@ function explorer(el, data) {
   if (state.run.examples && wrong.length) {
     state.selected = wrong.reduce((most, entry) => (numbers(entry).count > numbers(most).count ? entry : most));
   }
-  const board = h("div", { class: "hsb-panels", style: `--n:${n}`, "data-many": n > 5 }, panels);
+  const board = h("div", { class: "hsb-panels", style: `--n:${n}`, "data-many": n > 4 }, panels);
   node.append(...(data.ideal ? [] : [controls, metrics]), board, caption, tip);
   drawControls();
   update({});
