@@ -86,6 +86,16 @@ def test_tree_of_three_levels():
     assert hsb.score(coupling, 1000 * counts // counts.sum(-1, keepdims=True)).tree().order == coupling.level_names
 
 
+def test_labels_that_a_model_guesses_between_stay_together():
+    counts = np.zeros((2, 4, 4), int)
+    counts[0, :, :2] = counts[1, :, 2:] = [505, 495]
+    tree = hsb.score("mnist-cifar", counts).tree()
+    assert [(node.labels, node.shares) for node in tree.root.children] == [
+        (("automobile", "cat"), {"1": 100}),
+        (("dog", "truck"), {"2": 100}),
+    ]
+
+
 def test_guessing_gives_an_empty_tree():
     counts = np.random.default_rng(0).multinomial(20, [0.25] * 4, (2, 4))
     assert hsb.score("mnist-cifar", counts).tree().order == ()

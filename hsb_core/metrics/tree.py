@@ -95,7 +95,8 @@ def _children(coupling: Coupling, table: np.ndarray, levels: list[int], labels: 
         cells = branch.reshape(-1, branch.shape[-1])[:, labels]
         if not cells.any():
             continue
-        kept = np.unique(cells[cells.any(1)].argmax(1))
+        top = cells.max(1, keepdims=True)
+        kept = np.flatnonzero(((top - cells <= 2 * np.sqrt(top + cells)) & (2 * cells > top)).any(0))  # ties count too
         remaining = tuple(labels[i] for i in kept)
         children = _children(coupling, branch, levels[1:], remaining)
         names = tuple(coupling.labels[i] for i in remaining)

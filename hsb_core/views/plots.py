@@ -119,7 +119,7 @@ def confusion(score: Score) -> Plot:
 
 
 def _height(node: Node) -> float:
-    return sum(map(_height, node.children)) or 0.8 + 0.55 * len(node.shares)
+    return sum(map(_height, node.children)) or 0.8 + 0.55 * max(len(node.shares), min(4, len(node.labels)))
 
 
 def _draw_node(axes: Axes, node: Node, depth: int, top: float, title: str) -> None:
