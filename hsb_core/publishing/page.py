@@ -126,7 +126,7 @@ class Page:
         origins = [result.origin for result in results]
         counts = ", ".join(f"{origins.count(o)} {text}" for o, text in ORIGINS.items() if o in origins)
         smaller = results[0].spec.profile != "paper" or self.values.get("overrides")
-        warning = " This is smaller than the paper's protocol." if smaller else ""
+        warning = " This is not the paper's full protocol." if smaller else ""
         self.say(f"{caption(results)}{warning} Runs: {counts}.", "hsb-protocol")
 
     def others(self, runs: Sequence[Result]) -> list[Result]:
