@@ -55,10 +55,10 @@ def _scores(evidence: Evidence, coupling: str, model: str, variant: str = "") ->
     results = evidence.images(coupling, model)
     if not variant:
         return results
-    stored = [r for r in results if r.store.find(analyses.analysis_name(r, "dfr"))]
-    if not stored:
+    records = [(r.spec, r.store.find(analyses.analysis_name(r, "dfr"))) for r in results]
+    if not (after := [analyses.dfr_of(spec, record) for spec, record in records if record]):
         raise Missing
-    return [getattr(analyses.dfr(result), variant) for result in stored]
+    return [getattr(dfr, variant) for dfr in after]
 
 
 def _on(coupling: str, model: str, *rules: tuple[Any, ...], variant: str = "") -> Measure:
