@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-import nbformat
 import numpy as np
 from PIL import Image
 
@@ -60,10 +59,6 @@ def everyday(bench: Bench) -> Iterator[list[str]]:
     yield bench.row("`import hsb_core`", "python -c 'import hsb_core'", 5)
     yield bench.row("`hsb --help`", "hsb --help", 5)
     yield bench.row("`import torch`, for comparison", "python -c 'import torch'", 3)
-    notebook = nbformat.read(ROOT / "notebooks/fig1.ipynb", 4)
-    notebook.cells = [nbformat.v4.new_code_cell("pass")]
-    nbformat.write(notebook, bench.folder / "empty.ipynb")
-    yield bench.row("An empty notebook, for comparison", "papermill empty.ipynb out.ipynb", 3)
     figure = "papermill notebooks/fig5.ipynb out.ipynb -p seed 3"
     yield bench.row("Figure 5 at `quick`, trained", figure)
     yield bench.row("Figure 5, stored", figure, 3)
