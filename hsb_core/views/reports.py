@@ -45,7 +45,10 @@ def scores(runs: Sequence[Outcome]) -> Table:
     for title, group in grouped(runs, lambda run: run.title).items():
         columns[f"Ours, {title}"] = [spread((run.metrics()[name] for run in group), 2) or "undefined" for name in names]
     if paper := printed(runs[0]):
-        columns["The paper"] = [spread([paper.get(name)], 2) for name in names]
+        several = len({run.title for run in runs}) > 1
+        columns[f"The paper, {runs[0].title}" if several else "The paper"] = [
+            spread([paper.get(name)], 2) for name in names
+        ]
     columns["Perfect, with no shortcut"] = [spread([reference[name]], 2) for name in names]
     return Table(pd.DataFrame(columns), f"{coupling.name}. {note(list({run.spec.name: run for run in runs}.values()))}")
 
