@@ -48,6 +48,15 @@ def write_folder(root, sizes, side=12, seed=0):
     return root
 
 
+def noise(seed, classes=2):
+    """A level of random images, under the default name."""
+    import numpy as np
+
+    import hsb_core as hsb
+
+    return hsb.from_arrays(np.random.default_rng(seed).integers(0, 256, (20, 8, 8)), np.arange(20) % classes)
+
+
 def wait_for(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (value := condition()):

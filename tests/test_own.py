@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import torch
 import torchvision
-from conftest import TINY, write_folder
+from conftest import TINY, noise, write_folder
 from PIL import Image
 from torch import nn
 
@@ -194,3 +194,14 @@ def test_class_names_stay_text_in_a_csv(tmp_path):
     assert pd.read_csv(tmp_path / "a.csv")["Class"].tolist() == ["'=1+1", "'@x"] * 2
     hsb.to_csv(pd.DataFrame({"=head": [-1.5]}, index=["-row"]), tmp_path / "b.csv")
     assert list(csv.reader((tmp_path / "b.csv").read_text().splitlines())) == [["index", "'=head"], ["'-row", "-1.5"]]
+
+
+@pytest.mark.parametrize("name", ["images", "mnist"])
+def test_the_editor_keeps_levels_of_one_name_apart(name):
+    levels = [noise(0), noise(1, classes=4)]
+    for level in levels:
+        level.name = name
+    editor = hsb.CouplingEditor(hsb.Coupling(levels, {0: [0, 1], 1: [2, 3]}))
+    assert list(editor.coupling.levels) == levels
+    editor.draft = dict(editor.options["presets"])["mnist-cifar"]
+    assert editor.coupling.levels == hsb.get_coupling("mnist-cifar").levels

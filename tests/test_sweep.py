@@ -5,7 +5,7 @@ import subprocess
 import pandas as pd
 import psutil
 import pytest
-from conftest import TINY, sets, wait_for
+from conftest import TINY, noise, sets, wait_for
 from torch import nn
 
 import hsb_core as hsb
@@ -119,3 +119,10 @@ def test_two_couplings_of_one_name_are_not_averaged():
     couplings = [hsb.Coupling(["mnist"], [1, digit]) for digit in (2, 3)]
     with pytest.raises(hsb.HSBError, match="both called 'mnist'"):
         hsb.sweep(couplings)
+
+
+def test_couplings_over_different_images_of_one_name_are_not_averaged():
+    first, second = (hsb.Coupling([noise(seed)], [0, 1]) for seed in (0, 1))
+    with pytest.raises(hsb.HSBError, match="both called 'images'"):
+        hsb.sweep([first, second])
+    assert len(jobs.plan(first, grid={"image_size": [8, 16]})) == 2

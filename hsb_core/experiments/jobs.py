@@ -126,11 +126,12 @@ def plan(
 
 def _require_distinct_names(jobs: Iterable[Job]) -> None:
     """Two couplings or models of one name would be averaged as one in a summary."""
-    seen: dict[tuple[str, str], object] = {}
+    seen: dict[tuple[object, ...], object] = {}
     for spec in (job.spec for job in jobs if isinstance(job.spec, Spec)):
-        tree = (spec.coupling.level_names, spec.coupling.paths)
+        tree = (spec.identity["levels"], spec.coupling.paths)
+        size = spec.recipe.image_size  # own images have a fingerprint for each size
         for kind, name, value in (("couplings", spec.coupling.name, tree), ("models", spec.model_name, spec.model)):
-            if seen.setdefault((kind, name), value) != value:
+            if seen.setdefault((kind, name, size), value) != value:
                 remedy = "pass name= to Coupling" if kind == "couplings" else "define each with def"
                 raise HSBError(f"Two different {kind} of this sweep are both called {name!r}: {remedy}.")
 

@@ -1,5 +1,6 @@
 """The coupling editor: toggle a map, see what it means, and train on it."""
 
+import itertools
 import threading
 import time
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ import traitlets
 from hsb_core.data.builtin import LEVELS
 from hsb_core.data.coupling import Coupling
 from hsb_core.data.files import to_yaml
+from hsb_core.data.levels import Level
 from hsb_core.environment import QUIET
 from hsb_core.errors import HSBError
 from hsb_core.experiments import catalog, evidence
@@ -36,10 +38,20 @@ class _Stopped(Exception):
     pass
 
 
+def _menu(coupling: Coupling) -> dict[str, Level]:
+    """The built-in levels and those of `coupling`, each under a name of its own."""
+    menu = dict(LEVELS)
+    for level in coupling.levels:
+        names = itertools.chain([level.name], (f"{level.name} {number}" for number in itertools.count(2)))
+        menu[next(name for name in names if menu.get(name, level) is level)] = level
+    return menu
+
+
 def _draft(coupling: Coupling) -> dict[str, Any]:
     """The editor's form of a coupling: its levels and, for each neighbouring pair, the linked classes."""
+    names = {level: name for name, level in _menu(coupling).items()}
     pairs = (dict.fromkeys(path[k : k + 2] for path in coupling.paths) for k in range(len(coupling.levels) - 1))
-    return {"levels": [level.name for level in coupling.levels], "links": [list(map(list, links)) for links in pairs]}
+    return {"levels": [names[level] for level in coupling.levels], "links": [list(map(list, links)) for links in pairs]}
 
 
 def _preview(spec: Spec) -> dict[str, Any]:
@@ -75,7 +87,7 @@ class CouplingEditor(Widget):
             raise HSBError("The editor couples levels: start it from a coupling with at least two.")
         self._start, self._model, self._device = start, model, check_device(device)
         self._spec = partial(Spec.make, profile=profile, seed=seed, overrides=overrides)
-        self._levels = LEVELS | {level.name: level for level in start.levels}
+        self._levels = _menu(start)
         self._first = self._spec(start, model)
         self._stop, self._thread = threading.Event(), threading.Thread()
         self.coupling: Coupling | None = start
