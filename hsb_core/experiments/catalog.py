@@ -56,15 +56,19 @@ PAPER_ACCURACIES = {
 CouplingLike = Coupling | str | os.PathLike[str] | Mapping[str, Any]
 
 
+def is_name(subject: object) -> bool:
+    """Whether `subject` is a bare name, and so no file's path."""
+    return isinstance(subject, str) and not Path(subject).suffix and not {"/", os.sep} & set(subject)
+
+
 def get_coupling(coupling: CouplingLike) -> Coupling:
     """A coupling from its name, a YAML file, or a mapping with `levels` and `tree`."""
     if isinstance(coupling, Coupling):
         return coupling
     if isinstance(coupling, Mapping):
         return files.from_mapping(coupling)
-    path = Path(str(coupling)).expanduser()
-    if isinstance(coupling, os.PathLike) or path.suffix or len(path.parts) > 1:
-        return files.read(path)
+    if isinstance(coupling, str | os.PathLike) and not is_name(coupling):
+        return files.read(Path(coupling).expanduser())
     return COUPLINGS[choose("coupling", coupling, COUPLINGS)]
 
 

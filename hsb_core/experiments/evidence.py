@@ -18,13 +18,12 @@ def stored(
     coupling: CouplingLike,
     store: Store,
     models: Iterable[str] = WIDTHS,
-    profiles: Iterable[str] = FULLEST_FIRST,
     overrides: Mapping[str, Any] | None = None,
 ) -> list[Result]:
     """Every stored run of a coupling, by model, then fullest profile first, then by seed."""
     results = []
     for model in models:
-        for profile in profiles:
+        for profile in FULLEST_FIRST:
             first = Spec.make(coupling, model, profile, 0, overrides)
             for spec in (replace(first, seed=seed) for seed in store.seeds(first.family)):
                 results += [Result(spec, record, store)] if (record := store.find(spec.name)) else []

@@ -1,10 +1,8 @@
 """A sweep's runs: planning them, doing them in a worker, and reading them back as rows."""
 
 import itertools
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from hsb_core.data.builder import Builder
@@ -66,7 +64,7 @@ def listed(value: Any) -> list[Any]:
 
 def _points(subject: Any, models: Sequence[Model] | None, profile: str, seed: int) -> Iterator[Point]:
     points: Iterable[Point] = [Point(subject)]
-    if isinstance(subject, str) and not Path(subject).suffix and os.sep not in subject:
+    if catalog.is_name(subject):
         name = choose("coupling, dataset or study", subject, {**catalog.COUPLINGS, **DATASETS, **STUDIES})
         points = STUDIES[name](profile, seed) if name in STUDIES else [Point(name)]
     for point in points:

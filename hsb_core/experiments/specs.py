@@ -32,6 +32,11 @@ def describe_overrides(overrides: Mapping[str, Any]) -> str:
     )
 
 
+def marked(text: str, overrides: Mapping[str, Any]) -> str:
+    """`text`, which names a profile, followed by any overrides."""
+    return f"{text} with {describe_overrides(overrides)}" if overrides else text
+
+
 @dataclass(frozen=True, eq=False)
 class BaseSpec:
     kind: ClassVar[str]
@@ -60,8 +65,7 @@ class BaseSpec:
 
     @property
     def protocol(self) -> str:
-        """The profile, with any overrides marked."""
-        return f"{self.profile} profile" + (f" with {describe_overrides(self.overrides)}" if self.overrides else "")
+        return marked(f"{self.profile} profile", self.overrides)
 
     def __str__(self) -> str:
         return f"{self.subject}, {self.protocol}, seed {self.seed}"

@@ -5,7 +5,7 @@ from typing import Any
 
 from hsb_core.data.coupling import Coupling
 from hsb_core.experiments.scorecard import count_seeds
-from hsb_core.experiments.specs import describe_overrides
+from hsb_core.experiments.specs import marked
 
 
 def caption(runs: Iterable[Any]) -> str:
@@ -15,7 +15,7 @@ def caption(runs: Iterable[Any]) -> str:
     profiles = " and ".join(dict.fromkeys(spec.profile for spec in specs))
     seeds = {spec.seed for spec in specs}
     count = f"seed {specs[0].seed}" if len(seeds) == 1 else f"{count_seeds(spec.family for spec in specs)} seeds"
-    return f"{profiles.capitalize()} profile{' with ' + describe_overrides(shared) if shared else ''}; {count}."
+    return marked(f"{profiles.capitalize()} profile", shared) + f"; {count}."
 
 
 def describe_tree(coupling: Coupling) -> str:

@@ -12,7 +12,7 @@ from hsb_core.data.levels import Source
 from hsb_core.errors import HSBError
 from hsb_core.experiments.analyses import DFR
 from hsb_core.experiments.result import Outcome
-from hsb_core.experiments.specs import describe_overrides
+from hsb_core.experiments.specs import marked
 from hsb_core.metrics.scores import Score
 from hsb_core.views import plots
 from hsb_core.views.figure import Plot
@@ -55,9 +55,8 @@ def _run(score: Score) -> dict[str, Any]:
     if not isinstance(score, Outcome):
         return {"choices": ["given counts", "", ""], "caption": "", "frames": [_frame(score)]}
     spec = score.spec
-    profile = spec.profile + (f" with {describe_overrides(spec.overrides)}" if spec.overrides else "")
     return {
-        "choices": [score.title, profile, str(spec.seed)],
+        "choices": [score.title, marked(spec.profile, spec.overrides), str(spec.seed)],
         "caption": f"{score.coupling.name}, {score.title}, {spec.protocol}, seed {spec.seed}.",
         "frames": [*(_frame(earlier, step) for step, earlier in score.history.items()), _frame(score)],
     }

@@ -90,13 +90,16 @@ def mistakes(outcome: Outcome, flows: Sequence[tuple[object, object, object]]) -
     return plot
 
 
+def _named(score: Score) -> str:
+    return f"{score.coupling.name}, {score.title}. {caption([score])} " if isinstance(score, Outcome) else ""
+
+
 def confusion(score: Score) -> Plot:
     """One matrix for each combination of coarse classes, in percent of each row, with the coupled labels outlined."""
     coupling, parts = score.coupling, panels(score.coupling)
     n, columns = len(coupling.labels), min(2, len(parts))
     rows, slant = -(-len(parts) // columns), 45 if max(map(len, coupling.labels)) > 3 else 0
-    note = f"{coupling.name}, {score.title}. {caption([score])} " if isinstance(score, Outcome) else ""
-    note += "Percent of each row; the outline marks the labels coupled with the cue in training."
+    note = _named(score) + "Percent of each row; the outline marks the labels coupled with the cue in training."
     with drawing(3.5 * rows, f"Confusion matrices of {coupling.name}: {score.headline}", note, WIDTH) as plot:
         grid = list(plot.figure.subplots(rows, columns, squeeze=False).flat)
         for axes, panel, shares in zip(grid, parts, 100 * matrices(score.shares), strict=False):
@@ -144,7 +147,7 @@ def tree(score: Score) -> Plot:
     """The decision tree that the counts imply, for any depth."""
     inferred = score.tree()
     depth, height = len(inferred.splits), max(2.5, _height(inferred.root))
-    note = f"{score.coupling.name}, {score.title}. {caption([score])} " if isinstance(score, Outcome) else ""
+    note = _named(score)
     note += "Boxes hold predicted labels. A percentage is the share of that class which goes on into the next box."
     with drawing(0.7 + 0.34 * height, repr(inferred), note, max(WIDTH, 3.0 * depth)) as plot:
         axes = plot.figure.subplots()

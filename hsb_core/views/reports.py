@@ -12,9 +12,7 @@ from hsb_core.metrics.scores import ideal
 from hsb_core.views import plots
 from hsb_core.views.captions import caption
 from hsb_core.views.figure import Plot
-from hsb_core.views.tables import Table, spread
-
-SPREAD = "Percent; ± is the standard deviation over seeds."
+from hsb_core.views.tables import SPREAD, Table, spread
 
 
 def grouped(runs: Iterable[Any], key: Any) -> dict[Any, list[Any]]:
@@ -25,7 +23,7 @@ def grouped(runs: Iterable[Any], key: Any) -> dict[Any, list[Any]]:
 
 
 def note(runs: Sequence[Any]) -> str:
-    several = any(len(group) > 1 for group in grouped(runs, lambda run: run.spec.family).values())
+    several = len({run.spec.name for run in runs}) > len({run.spec.family for run in runs})
     return f"{caption(runs)} {SPREAD if several else 'Percent.'}"
 
 
@@ -43,14 +41,15 @@ def scores(runs: Sequence[Outcome]) -> Table:
     names |= {"worst_group": "Worst group"}
     columns: dict[str, Any] = {"Metric": list(names.values())}
     for title, group in grouped(runs, lambda run: run.title).items():
-        columns[f"Ours, {title}"] = [spread((run.metrics()[name] for run in group), 2) or "undefined" for name in names]
+        measured = pd.DataFrame(run.metrics() for run in group)
+        columns[f"Ours, {title}"] = [spread(measured[name], 2) or "undefined" for name in names]
     if paper := printed(runs[0]):
         several = len({run.title for run in runs}) > 1
         columns[f"The paper, {runs[0].title}" if several else "The paper"] = [
             spread([paper.get(name)], 2) for name in names
         ]
     columns["Perfect, with no shortcut"] = [spread([reference[name]], 2) for name in names]
-    return Table(pd.DataFrame(columns), f"{coupling.name}. {note(list({run.spec.name: run for run in runs}.values()))}")
+    return Table(pd.DataFrame(columns), f"{coupling.name}. {note(runs)}")
 
 
 def _by_coupling(runs: Sequence[Result]) -> dict[str, plots.Bars]:

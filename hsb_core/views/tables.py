@@ -12,6 +12,7 @@ import pandas as pd
 from hsb_core.errors import HSBError
 
 NO_MATHS = "mathjax_ignore tex2jax_ignore"
+SPREAD = "Percent; ± is the standard deviation over seeds."
 
 
 def paragraph(text: str, style: str = "hsb-text") -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 from hsb_core.experiments.claims import Check
 from hsb_core.experiments.evidence import FULLEST_FIRST
 from hsb_core.experiments.scorecard import Finding
-from hsb_core.views.tables import Table, spread
+from hsb_core.views.tables import SPREAD, Table, spread
 
 SIGNS = {"holds": "✓", "matches": "✓", "does not hold": "✗", "differs": "✗"}
 
@@ -72,8 +72,7 @@ class Verdicts(Table):
 
 
 def verdicts(findings: Sequence[Finding], caption: str = "", links: str = "") -> Verdicts:
-    text = f"{caption} Percent; ± is the standard deviation over seeds.".strip()
-    return Verdicts(pd.DataFrame(map(_row, findings)), text, links)
+    return Verdicts(pd.DataFrame(map(_row, findings)), f"{caption} {SPREAD}".strip(), links)
 
 
 def tally(findings: Sequence[Finding]) -> Table:
