@@ -4,7 +4,7 @@ import pytest
 import hsb_core as hsb
 from hsb_core.experiments import jobs
 from hsb_core.experiments.result import Result
-from hsb_core.experiments.store import PUBLISHED
+from hsb_core.experiments.store import PUBLISHED, Store
 from hsb_core.experiments.studies import STUDIES
 from hsb_core.spec import PROFILES, WIDTHS
 
@@ -52,3 +52,20 @@ def test_the_book_trains_nothing_above_quick(subjects, options, monkeypatch):
             page.runs(subjects)
     else:
         assert {result.origin for result in page.runs(subjects)} == {"published"}
+
+
+def test_a_page_takes_a_profile_once_every_setting_has_its_first_seed(tmp_path, monkeypatch, capsys):
+    tiny = {"max_steps": 2, "width": 4, "n": 50, "n_validation": 50}
+    monkeypatch.setattr("hsb_core.publishing.page.PUBLISHED", tmp_path)
+    monkeypatch.setattr("hsb_core.experiments.store.PUBLISHED", tmp_path)
+    monkeypatch.setenv("HSB_BOOK", "1")
+    planned = jobs.plan("slabs-control", profile="paper", overrides=tiny)
+    firsts, shown = [job for job in planned if job.spec.seed == 0], []
+    for batch in (firsts[:-1], [firsts[-1], planned[1]]):
+        for job in batch:
+            assert not jobs.work([job], Store(tmp_path), "cpu", False)
+        runs = hsb.Page("x", profile="quick", overrides=tiny).runs("slabs-control")
+        shown.append([(run.spec.profile, run.spec.seed) for run in runs])
+    assert {profile for profile, _ in shown[0]} == {"quick"}
+    assert shown[1] == [("paper", seed) for seed in (0, 1, 0, 0, 0)]
+    assert "5 loaded from the published results; 7 with further seeds not published" in capsys.readouterr().out

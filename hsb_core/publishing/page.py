@@ -35,11 +35,11 @@ ORIGINS = {
 }
 
 
-def _published(planned: list[jobs.Job]) -> list[jobs.Job] | None:
-    """These jobs and every other published seed of the image runs among them, or None if one is not published."""
-    store = Store(PUBLISHED)
-    if not all(job.load(store) for job in planned):
-        return None
+def _published(planned: list[jobs.Job]) -> list[jobs.Job]:
+    """The published ones of these jobs, with any further seeds of image runs. Empty if the first seed has gaps."""
+    store, first = Store(PUBLISHED), min(job.spec.seed for job in planned)
+    if not all(job.load(store) for job in planned if job.spec.seed == first):
+        return []
     found: dict[str, jobs.Job] = {}
     for job in planned:
         for seed in store.seeds(job.spec.family) if isinstance(job.spec, Spec) else [job.spec.seed]:
@@ -93,12 +93,14 @@ class Page:
     def runs(self, *subjects: Any, **options: Any) -> list[Any]:
         """The results of couplings, slab datasets or studies, trained if they are not stored.
 
-        The book shows the fullest profile that is published, with all its seeds. `options` are as for `hsb.sweep`.
+        The book shows the fullest profile that is published, with the seeds it has. `options` are as for `hsb.sweep`.
         """
-        tiers = (_published(self._plan(subjects, p, **options)) for p in evidence.FULLEST_FIRST if in_book())
-        planned = next(filter(None, tiers), None) or self._plan(
-            subjects, self.values.get("profile", "quick"), **options
-        )
+        for profile in evidence.FULLEST_FIRST if in_book() else ():
+            wanted = self._plan(subjects, profile, **options)
+            if planned := _published(wanted):
+                break
+        else:
+            planned = wanted = self._plan(subjects, self.values.get("profile", "quick"), **options)
         retrain = self.values.get("retrain", False)
         again = [job for job in planned if retrain and job.spec.name not in self.results]
         new = {job.spec.name for job in planned if job in again or not self.store.find(job.spec.name)}
@@ -109,7 +111,7 @@ class Page:
             earlier = self.results.get(result.spec.name, result)
             result.origin = "trained" if result.spec.name in new else earlier.origin
             self.results[result.spec.name] = result
-        self._announce(results)
+        self._announce(results, sum(job.spec.name not in self.results for job in wanted))
         return results
 
     def _complete(self, missing: list[jobs.Job], retrain: bool) -> None:
@@ -122,12 +124,13 @@ class Page:
         if errors:
             raise HSBError(next(iter(errors.values())))
 
-    def _announce(self, results: Sequence[Any]) -> None:
+    def _announce(self, results: Sequence[Any], unpublished: int) -> None:
         origins = [result.origin for result in results]
         counts = ", ".join(f"{origins.count(o)} {text}" for o, text in ORIGINS.items() if o in origins)
         smaller = results[0].spec.profile != "paper" or self.values.get("overrides")
         warning = " This is not the paper's full protocol." if smaller else ""
-        self.say(f"{caption(results)}{warning} Runs: {counts}.", "hsb-protocol")
+        rest = f"; {unpublished} with further seeds not published" if unpublished else ""
+        self.say(f"{caption(results)}{warning} Runs: {counts}{rest}.", "hsb-protocol")
 
     def others(self, runs: Sequence[Result]) -> list[Result]:
         """`runs`, then the stored runs of their coupling with other models, profiles and seeds."""
