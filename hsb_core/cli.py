@@ -99,14 +99,15 @@ def _data(args: Arguments) -> int:
 def _claims(args: Arguments) -> int:
     from hsb_core.experiments.scorecard import scorecard
     from hsb_core.views.tables import to_csv
-    from hsb_core.views.verdicts import verdicts
+    from hsb_core.views.verdicts import Remarks, verdicts
 
     if args.store and not args.store.is_dir():
         raise HSBError(f"There is no folder {args.store}: check --store.")
-    table = verdicts(scorecard(args.store) if args.store else scorecard())
+    findings = scorecard(args.store) if args.store else scorecard()
+    table = verdicts(findings)
     if args.csv:
         to_csv(table.frame, args.csv)
-    print(table)
+    print(f"{table}\n\n{Remarks(findings)}".rstrip())
     return 0
 
 

@@ -19,7 +19,9 @@ from hsb_core.metrics.scores import hierarchical, ideal
 
 
 def made_up(name, counts, model="resnet18", profile="paper", overrides=None):
-    return Outcome(Spec.make(name, model, profile, 0, overrides), counts, np.zeros(0))
+    outcome = Outcome(Spec.make(name, model, profile, 0, overrides), counts, np.zeros(0))
+    outcome.origin = "trained"
+    return outcome
 
 
 def verdict(text, results, variant="", profile="paper", overrides=None):
@@ -112,6 +114,8 @@ def test_dfr_statements(after, helps, not_enough):
 
 
 class Run:
+    origin = "trained"
+
     def __init__(self, spec, s):
         self.spec, self.s_randomized, self.sc_randomized = spec, s, 145 - s
 

@@ -9,6 +9,7 @@ from statistics import fmean
 from hsb_core.experiments.claims import CLAIMS, Check, Claim
 from hsb_core.experiments.evidence import FULLEST_FIRST, Evidence, Missing
 from hsb_core.experiments.load import load
+from hsb_core.experiments.remarks import Remark, remarks
 from hsb_core.experiments.store import PUBLISHED
 
 TOLERANCE = 3  # points, for a printed number
@@ -22,6 +23,18 @@ class Finding:
     checks: Sequence[Check] = ()
     profile: str = ""
     seeds: str = ""
+    remark: Remark | None = None
+
+    @property
+    def agrees(self) -> bool:
+        """Whether the measurement is what the paper says, at whatever profile. True without a measurement."""
+        return _agrees(self.claim, self.checks)
+
+
+def _agrees(claim: Claim, checks: Sequence[Check]) -> bool:
+    if claim.printed is None:
+        return all(check.passes for check in checks)
+    return all(abs(fmean(check.values) - claim.printed) <= TOLERANCE for check in checks)
 
 
 def count_seeds(families: Iterable[str]) -> str:
@@ -39,13 +52,15 @@ def judge(claim: Claim, *tiers: Evidence) -> Finding:
         except Missing:
             continue
         if claim.printed is None:
-            verdict = "holds" if all(check.passes for check in checks) else "does not hold"
+            verdict = "holds" if _agrees(claim, checks) else "does not hold"
         elif evidence.profile != "paper" or evidence.overrides:
             verdict = UNTESTED
         else:
-            verdict = "matches" if abs(fmean(checks[0].values) - claim.printed) <= TOLERANCE else "differs"
+            verdict = "matches" if _agrees(claim, checks) else "differs"
         seeds = count_seeds(result.spec.family for result in set(evidence.used))
-        return Finding(claim, verdict, checks, evidence.profile, seeds)
+        published = all(result.origin == "published" for result in evidence.used)
+        remark = remarks().get((claim.text, claim.variant, evidence.profile, seeds)) if published else None
+        return Finding(claim, verdict, checks, evidence.profile, seeds, remark)
     return Finding(claim, "no result")
 
 

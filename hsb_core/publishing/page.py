@@ -25,7 +25,7 @@ from hsb_core.views.captions import caption
 from hsb_core.views.explorer import ConfusionExplorer
 from hsb_core.views.figure import Plot
 from hsb_core.views.tables import NO_MATHS, Table, paragraph, to_csv
-from hsb_core.views.verdicts import verdicts
+from hsb_core.views.verdicts import Remarks, verdicts
 
 IN_PROCESS = 2  # more runs than this go to worker processes
 ORIGINS = {
@@ -159,6 +159,8 @@ class Page:
         if tested := [f for f in tested if f.verdict != UNTESTED] or tested:  # the page has shown those numbers
             overrides = self.values.get("overrides")
             self.show("claims", verdicts(tested, f"With {describe_overrides(overrides)}." if overrides else ""))
+            if any(finding.remark for finding in tested):
+                display(Remarks(tested))
         else:
             self.say("These runs test none of the paper's claims.")
 

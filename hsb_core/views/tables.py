@@ -48,8 +48,8 @@ class Table:
         return f"{self.frame.to_string(index=False, na_rep='', float_format='{:.2f}'.format)}\n{self.caption}"
 
     def framed(self, table: str) -> str:
-        table = table.replace(" ± ", "&nbsp;±&nbsp;")
-        return f'<div class="hsb-table {NO_MATHS}">{table}</div>{paragraph(self.caption, "hsb-note")}'
+        table, caption = table.replace(" ± ", "&nbsp;±&nbsp;"), self.caption and paragraph(self.caption, "hsb-note")
+        return f'<div class="hsb-table {NO_MATHS}">{table}</div>{caption}'
 
     def _repr_html_(self) -> str:
         table = self.frame.to_html(index=False, na_rep="", float_format="{:.2f}".format, border=0, justify="left")

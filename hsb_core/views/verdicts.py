@@ -1,15 +1,17 @@
 """The scorecard as a table."""
 
 import html
-from collections.abc import Sequence
-from dataclasses import dataclass
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from hsb_core.experiments.claims import Check
 from hsb_core.experiments.evidence import FULLEST_FIRST
+from hsb_core.experiments.remarks import Remark
 from hsb_core.experiments.scorecard import Finding
-from hsb_core.views.tables import SPREAD, Table, spread
+from hsb_core.views.tables import NO_MATHS, SPREAD, Table, spread
 
 SIGNS = {"holds": "✓", "matches": "✓", "does not hold": "✗", "differs": "✗"}
 
@@ -73,6 +75,35 @@ class Verdicts(Table):
 
 def verdicts(findings: Sequence[Finding], caption: str = "", links: str = "") -> Verdicts:
     return Verdicts(pd.DataFrame(map(_row, findings)), f"{caption} {SPREAD}".strip(), links)
+
+
+@dataclass(frozen=True, repr=False)
+class Remarks:
+    """The remarks on some findings, each once."""
+
+    findings: Sequence[Finding]
+
+    @property
+    def remarks(self) -> list[Remark]:
+        return list(dict.fromkeys(finding.remark for finding in self.findings if finding.remark))
+
+    def __repr__(self) -> str:
+        return "\n\n".join(textwrap.fill(f"{remark.title} {remark.text}", 100) for remark in self.remarks)
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            f'<p class="hsb-remark {NO_MATHS}"><b>{html.escape(remark.title)}</b> {html.escape(remark.text)}</p>'
+            for remark in self.remarks
+        )
+
+
+def differences(findings: Sequence[Finding], links: str = "") -> Iterator[Remarks | Verdicts]:
+    """The findings that depart from the papers, grouped under their remarks."""
+    apart = [finding for finding in findings if not finding.agrees]
+    for remark in sorted(dict.fromkeys(finding.remark for finding in apart), key=bool):
+        group = [finding for finding in apart if finding.remark == remark]
+        yield from [Remarks(group)] if remark else []
+        yield replace(verdicts(group, links=links), caption="")
 
 
 def tally(findings: Sequence[Finding]) -> Table:
