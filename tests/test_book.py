@@ -27,7 +27,7 @@ own = hsb.from_arrays(pixels, np.arange(20) % 2, classes=[{HOSTILE!r}, "plain"],
 result = hsb.run(hsb.Coupling(["patch", own], {{0: [0], 1: [1]}}), "mlp", overrides={{"epochs": 1, "width": 4}})
 hsb.Page("names").show("all", hsb.ConfusionExplorer(result), reports.usage(result))
 """
-PAGES = ["notebooks/fig9", "notebooks/slabs_fig6", "notebooks/playground", "book/method", "names"]
+PAGES = ["notebooks/fig6", "notebooks/fig9", "notebooks/slabs_fig6", "notebooks/playground", "book/method", "names"]
 
 
 def write_notebook(path, code, *tags):
@@ -101,6 +101,12 @@ def test_the_explorer_shows_the_stored_numbers(visit):
     assert f"AHCA {other.ahca:.1f}" in page.locator(".hsb-metrics").inner_text()
     page.locator('[data-entry="0-3-0"]').hover()
     assert f"True truck, predicted automobile: {other.counts[0, 3, 0]} of" in page.locator(".hsb-tip").inner_text()
+
+
+def test_the_explorer_opens_on_images_even_where_mistakes_are_rare(visit):
+    detail = visit("notebooks/fig6").locator(".hsb-detail")
+    detail.wait_for()
+    assert detail.locator(".hsb-example").count() > 0
 
 
 def test_the_explorer_works_by_keyboard(visit):

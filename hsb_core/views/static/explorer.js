@@ -24,6 +24,8 @@ function explorer(el, data) {
     return { count: row[q], total, share: row[q] / total };
   }
 
+  const examplesOf = ([p, t, q]) => state.run.examples?.[(p * n + t) * n + q] ?? [];
+
   function describe(entry) {
     const [p, t, q] = entry;
     const { count, total, share } = numbers(entry);
@@ -97,12 +99,12 @@ function explorer(el, data) {
 
   function drawDetail() {
     if (!state.selected) return detail.remove();
-    const [p, t, q] = state.selected;
-    const found = state.run.examples?.[(p * n + t) * n + q] ?? [];
+    const [p, t] = state.selected;
+    const found = examplesOf(state.selected);
     let body = found.map((tiles) => example(tiles, data.sheet, `A test image of ${data.labels[t]}`));
     if (!state.run.examples) body = [];
     else if (frame().step != null) body = h("small", {}, "Move the slider to the end to see the images.");
-    else if (!found.length && numbers(state.selected).count) body = h("small", {}, "None is among the kept images.");
+    else if (!found.length && numbers(state.selected).count) body = h("small", {}, "Images are kept for the first 100 examples of a row, and none of those landed here.");
     detail.replaceChildren(h("div", {}, describe(state.selected)), h("div", { class: "hsb-examples" }, body));
     panels[p].after(detail);
   }
@@ -133,9 +135,9 @@ function explorer(el, data) {
     drawDetail();
   }
 
-  // Open on the commonest mistake, so that the first view has images.
-  const wrong = cells.map(([, entry]) => entry).filter((entry) => entry[1] !== entry[2] && numbers(entry).count);
-  if (state.run.examples && wrong.length) {
+  // Open on the commonest mistake that has images.
+  const wrong = cells.map(([, entry]) => entry).filter((entry) => entry[1] !== entry[2] && examplesOf(entry).length);
+  if (wrong.length) {
     state.selected = wrong.reduce((most, entry) => (numbers(entry).count > numbers(most).count ? entry : most));
   }
   const board = h("div", { class: "hsb-panels", style: `--n:${n}`, "data-many": n > 4 }, panels);
