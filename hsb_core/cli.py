@@ -99,7 +99,7 @@ def _data(args: Arguments) -> int:
 def _claims(args: Arguments) -> int:
     from hsb_core.experiments.scorecard import scorecard
     from hsb_core.views.tables import to_csv
-    from hsb_core.views.verdicts import Remarks, verdicts
+    from hsb_core.views.verdicts import Remarks, summary, verdicts
 
     if args.store and not args.store.is_dir():
         raise HSBError(f"There is no folder {args.store}: check --store.")
@@ -107,7 +107,7 @@ def _claims(args: Arguments) -> int:
     table = verdicts(findings)
     if args.csv:
         to_csv(table.frame, args.csv)
-    print(f"{table}\n\n{Remarks(findings)}".rstrip())
+    print("\n\n".join(filter(None, map(str, (table, Remarks(findings), summary(findings))))))
     return 0
 
 

@@ -85,7 +85,7 @@ class Recipe(Settings):
     severity: Annotated[Count, Field(le=5)] = Field(3, description="Strength of the corruptions, 1 to 5")
     layout: Literal["channels", "stacked"] = Field("channels", description="Levels as channels, or top to bottom")
     image_size: Annotated[Count, Field(ge=8)] = Field(32, description="Side of each level's image, in pixels")
-    width: Count | None = Field(None, description="Base width of the ResNet, or width of the MLP")
+    width: Count | None = Field(None, description="Base width of the ResNet (64), or width of the MLP (1,024)")
     epochs: Count = Field(150, description="Epochs; the rate drops tenfold after a third and two thirds")
     batch_size: Annotated[Count, Field(ge=2)] = Field(128, description="Examples a step")
     lr: Positive = Field(0.1, description="Initial learning rate")

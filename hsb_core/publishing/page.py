@@ -24,6 +24,7 @@ from hsb_core.spec import WIDTHS
 from hsb_core.views.captions import caption
 from hsb_core.views.explorer import ConfusionExplorer
 from hsb_core.views.figure import Plot
+from hsb_core.views.reports import grouped
 from hsb_core.views.tables import NO_MATHS, Table, paragraph, to_csv
 from hsb_core.views.verdicts import Remarks, verdicts
 
@@ -156,9 +157,9 @@ class Page:
         tiers = [evidence.Evidence(runs, p, self.values.get("overrides")) for p, runs in by_profile.items() if runs]
         findings = [judge(claim, *tiers) for claim in CLAIMS if self.name in claim.figures]
         tested = [finding for finding in findings if finding.checks]
-        if tested := [f for f in tested if f.verdict != UNTESTED] or tested:  # the page has shown those numbers
+        if shown := [f for f in tested if f.verdict != UNTESTED] or tested:  # the page has shown those numbers
             overrides = self.values.get("overrides")
-            self.show("claims", verdicts(tested, f"With {describe_overrides(overrides)}." if overrides else ""))
+            self.show("claims", verdicts(shown, f"With {describe_overrides(overrides)}." if overrides else ""))
             if any(finding.remark for finding in tested):
                 display(Remarks(tested))
         else:
@@ -175,7 +176,8 @@ class Page:
                 if name not in ("device", "retrain", "save") and (value or value == 0):
                     words += ["-p", name, json.dumps(value) if isinstance(value, dict) else str(value)]
             commands.append(shlex.join(words))
-        made = dict.fromkeys(_describe(result.provenance) for result in results)
+        machines = grouped((result.provenance for result in results), _machine)
+        made = [f"{machine}; {_origins(group)}." for machine, group in machines.items()]
         seconds = sum(result.provenance["seconds"] for result in results)
         lines = [
             f"{len(results)} run{'s' * (len(results) > 1)}, {seconds / 60:,.1f} minutes of wall time in all:",
@@ -190,9 +192,14 @@ class Page:
         )
 
 
-def _describe(made: dict[str, Any]) -> str:
-    code = f"commit {made['commit']}" if made["commit"] else f"hsb_core {made['versions']['hsb_core']}"
+def _machine(made: dict[str, Any]) -> str:
     threads = f", {made['threads']} thread{'s' * (made['threads'] > 1)}" if made["device"] == "cpu" else ""
-    return (
-        f"{made['hardware']}{threads}, {made['precision']}, torch {made['versions']['torch']}, {code}, {made['date']}."
+    return f"{made['hardware']}{threads}, {made['precision']}, torch {made['versions']['torch']}"
+
+
+def _origins(runs: list[dict[str, Any]]) -> str:
+    """The code that made some runs, and when."""
+    code = (
+        f"commit {made['commit']}" if made["commit"] else f"hsb_core {made['versions']['hsb_core']}" for made in runs
     )
+    return ", ".join([*dict.fromkeys(code), *sorted({made["date"] for made in runs})])

@@ -9,8 +9,12 @@ from typing import Any
 import hsb_core
 from hsb_core import cli, slabs
 from hsb_core.data.slab_recipe import SlabRecipe
-from hsb_core.experiments.catalog import COUPLINGS
-from hsb_core.spec import Recipe, Settings
+from hsb_core.experiments import jobs
+from hsb_core.experiments.catalog import COUPLINGS, DU
+from hsb_core.experiments.scorecard import count_seeds
+from hsb_core.experiments.store import PUBLISHED, Store
+from hsb_core.experiments.studies import SLAB_STUDIES
+from hsb_core.spec import PROFILES, Recipe, Settings
 from hsb_core.views.captions import describe_tree
 
 
@@ -25,6 +29,30 @@ def _settings(model: type[Settings]) -> str:
 def _couplings() -> str:
     rows = [f"| `{name}` | {', '.join(c.level_names)} | {describe_tree(c)} |" for name, c in COUPLINGS.items()]
     return "\n".join(["| Name | Levels | Tree |", "|---|---|---|", *rows])
+
+
+def _coverage(planned: list[jobs.Job]) -> str:
+    store, families = Store(PUBLISHED), {job.spec.family for job in planned}
+    seeds = [family for family in families for _ in store.seeds(family)]
+    if 0 < len(set(seeds)) < len(families):
+        return f"{len(set(seeds))} of {len(families)} settings"
+    return count_seeds(seeds) if seeds else ""
+
+
+def _published() -> str:
+    experiments: dict[str, tuple[Any, str | None]] = {
+        "Du's couplings, ResNet": (DU, "resnet18"),
+        "Du's couplings, MLP": ([name for name in DU if name != "cifar-baseline"], "mlp"),
+        "The ImageNet stem": ("remedies", "resnet18-imagenet-stem"),
+        **{f"`{name}`": (name, None) for name in (*SLAB_STUDIES, "leak", "cues")},
+    }
+    rows = [
+        " | ".join([title, *(_coverage(jobs.plan(subjects, models=model, profile=profile)) for profile in PROFILES)])
+        for title, (subjects, model) in experiments.items()
+    ]
+    return "\n".join(
+        f"| {row} |" for row in ["Seeds published | `quick` | `standard` | `paper`", "---|---|---|---", *rows]
+    )
 
 
 def _commands() -> str:
@@ -56,6 +84,7 @@ SECTIONS: dict[str, Callable[[], str]] = {
     "couplings": _couplings,
     "image_settings": lambda: _settings(Recipe),
     "slab_settings": lambda: _settings(SlabRecipe),
+    "published": _published,
     "commands": _commands,
     "api": _api,
 }

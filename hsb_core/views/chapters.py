@@ -6,6 +6,7 @@ from statistics import fmean
 import pandas as pd
 
 from hsb_core.experiments import analyses
+from hsb_core.experiments.catalog import PAPER_ACCURACIES
 from hsb_core.experiments.result import Result
 from hsb_core.views.curves import curves
 from hsb_core.views.figure import Plot
@@ -109,7 +110,14 @@ def ranking(runs: Sequence[Result]) -> tuple[Table, str]:
     return Table(pd.DataFrame(rows), note(runs)), text
 
 
-def stems(runs: Sequence[Result]) -> Table:
+def stems(runs: Sequence[Result]) -> tuple[Table, str]:
+    """Each stem's scores, and whose baseline is nearer to the paper's."""
     rows = pd.DataFrame({"coupling": run.coupling.name, "model": run.title} | run.metrics() for run in runs)
     series = {"ahca": "AHCA", "pcs": "PCS (accuracy)"}
-    return means(rows, {"coupling": "Coupling", "model": "Model"}, series, runs)
+    baselines = rows[rows["coupling"] == "cifar-baseline"].groupby("model")["pcs"].mean()
+    printed, spec = PAPER_ACCURACIES["Baseline"]["standard"], runs[0].spec
+    ours = " and ".join(f"{value:.1f} with {model}" for model, value in baselines.items())
+    text = f"The baseline scores {ours}, so {(baselines - printed).abs().idxmin()} is nearer to the paper's {printed}."
+    if spec.profile != "paper" or spec.overrides:
+        text += " At this size that is only a hint, since either may gain from the full width and epochs."
+    return means(rows, {"coupling": "Coupling", "model": "Model"}, series, runs), text

@@ -12,7 +12,7 @@ from hsb_core.metrics.scores import ideal
 from hsb_core.views import plots
 from hsb_core.views.captions import caption
 from hsb_core.views.figure import Plot
-from hsb_core.views.tables import SPREAD, Table, spread
+from hsb_core.views.tables import Table, spread, units
 
 
 def grouped(runs: Iterable[Any], key: Any) -> dict[Any, list[Any]]:
@@ -24,7 +24,7 @@ def grouped(runs: Iterable[Any], key: Any) -> dict[Any, list[Any]]:
 
 def note(runs: Sequence[Any]) -> str:
     several = len({run.spec.name for run in runs}) > len({run.spec.family for run in runs})
-    return f"{caption(runs)} {SPREAD if several else 'Percent.'}"
+    return f"{caption(runs)} {units(several)}"
 
 
 def printed(run: Outcome) -> dict[str, float]:

@@ -12,7 +12,6 @@ import pandas as pd
 from hsb_core.errors import HSBError
 
 NO_MATHS = "mathjax_ignore tex2jax_ignore"
-SPREAD = "Percent; ± is the standard deviation over seeds."
 
 
 def paragraph(text: str, style: str = "hsb-text") -> str:
@@ -62,6 +61,10 @@ def spread(values: Any, digits: int = 1) -> str:
     if series.empty:
         return ""
     return f"{series.mean():z.{digits}f}" + (f" ± {series.std():.{digits}f}" if len(series) > 1 else "")
+
+
+def units(several_seeds: bool) -> str:
+    return "Percent; ± is the standard deviation over seeds." if several_seeds else "Percent."
 
 
 def summary_text(summary: pd.DataFrame) -> str:

@@ -11,22 +11,20 @@ from hsb_core.experiments.claims import Check
 from hsb_core.experiments.evidence import FULLEST_FIRST
 from hsb_core.experiments.remarks import Remark
 from hsb_core.experiments.scorecard import Finding
-from hsb_core.views.tables import NO_MATHS, SPREAD, Table, spread
+from hsb_core.views.tables import NO_MATHS, Table, spread, units
 
 SIGNS = {"holds": "✓", "matches": "✓", "does not hold": "✗", "differs": "✗"}
 
 
-def _measured(check: Check, digits: int) -> str:
+def _measured(check: Check) -> str:
+    digits = 0 if isinstance(check.values[0], int) else 2 if check.bound % 1 else 1
     needs = f" (needs\N{NBSP}{check.rule}\N{NBSP}{check.bound:g})" if check.rule else ""
     return f"{check.label}: {spread(check.values, digits)}{needs}"
 
 
 def _row(finding: Finding) -> dict[str, str]:
     claim, checks = finding.claim, finding.checks
-    if claim.printed is None:
-        ours = "; ".join(_measured(check, 2 if check.bound % 1 else 1) for check in checks)
-    else:
-        ours = spread(checks[0].values, 2) if checks else ""
+    ours = "; ".join(_measured(check) if claim.printed is None else spread(check.values, 2) for check in checks)
     return {
         "paper": claim.paper,
         "claim": claim.text,
@@ -74,7 +72,8 @@ class Verdicts(Table):
 
 
 def verdicts(findings: Sequence[Finding], caption: str = "", links: str = "") -> Verdicts:
-    return Verdicts(pd.DataFrame(map(_row, findings)), f"{caption} {SPREAD}".strip(), links)
+    several = any(len(check.values) > 1 for finding in findings for check in finding.checks)
+    return Verdicts(pd.DataFrame(map(_row, findings)), f"{caption} {units(several)}".strip(), links)
 
 
 @dataclass(frozen=True, repr=False)
@@ -104,6 +103,16 @@ def differences(findings: Sequence[Finding], links: str = "") -> Iterator[Remark
         group = [finding for finding in apart if finding.remark == remark]
         yield from [Remarks(group)] if remark else []
         yield replace(verdicts(group, links=links), caption="")
+
+
+def summary(findings: Sequence[Finding]) -> str:
+    """How many of each paper's statements hold."""
+    held: dict[str, list[bool]] = {}
+    for finding in findings:
+        if finding.checks and finding.claim.printed is None:
+            held.setdefault(finding.claim.paper, []).append(finding.agrees)
+    counts = [f"{sum(rows)} of {len(rows)} from {paper}" for paper, rows in held.items()]
+    return f"Statements that hold, counting each variant: {', and '.join(counts) or 'none tested'}."
 
 
 def tally(findings: Sequence[Finding]) -> Table:
