@@ -1,4 +1,4 @@
-"""The manual's snippets run as written."""
+"""The manual's commands and snippets run as written, and its numbers are those of the published runs."""
 
 import re
 import shlex
@@ -9,40 +9,94 @@ import pytest
 from conftest import ROOT, write_folder
 
 import hsb_core as hsb
-from hsb_core.cli import parser
+from hsb_core import cli
 from hsb_core.data import files
+from hsb_core.experiments import slurm, sweep
+from hsb_core.experiments.scorecard import scorecard
+from hsb_core.views.tables import spread
+from hsb_core.views.verdicts import summary
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "book").glob("*.md"))]
-# These take minutes, a cluster or a display. Other tests run them at a small size, and this one checks their form.
-CHECKED_ONLY = ("make ", ". ", "jupyter lab", "papermill", "python -m benchmarks", "--on slurm", "--seed 3")
 
 
 def blocks(page):
     return re.findall(r"^```(python|sh|yaml)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
-def check_form(words):
-    if words[0] == "hsb":
-        parser().parse_args(words[1:])
-    elif words[0] == "make":
-        assert re.search(f"^{words[1]}:", (ROOT / "Makefile").read_text(), re.MULTILINE)
-    assert all((ROOT / word).exists() for word in words if word.startswith("notebooks/"))
+@pytest.fixture(scope="module")
+def shared_home(tmp_path_factory):
+    return tmp_path_factory.mktemp("docs-home")
 
 
+def plan_only(words, monkeypatch):
+    """Take a sweep that needs a GPU or a cluster as far as its checked runs."""
+
+    def stop(jobs, store, **options):
+        slurm.SlurmOptions.checked(options["slurm"])
+        raise InterruptedError
+
+    with monkeypatch.context() as patch, pytest.raises(InterruptedError):
+        patch.setattr(sweep, "complete", stop)
+        cli.main(words[1:])
+
+
+def follow(line, folder, monkeypatch):
+    words = shlex.split(line, comments=True)
+    if words[0] == "make":  # CI itself runs install, test and book
+        recipe = subprocess.run([*words, "--dry-run"], cwd=ROOT, check=True, capture_output=True, text=True).stdout
+        for command in re.findall(r"hsb sweep .*", recipe):
+            plan_only(shlex.split(command), monkeypatch)
+    elif words[0] == ".":
+        assert f"BIN := {words[1].removesuffix('/activate')}\n" in (ROOT / "Makefile").read_text()
+    elif words[:2] == ["jupyter", "lab"]:  # test_lab.py drives this notebook in a browser
+        assert words[2:] == ["notebooks/playground.ipynb"]
+    elif "benchmarks" in words:
+        subprocess.run([*words, "--help"], cwd=ROOT, check=True)
+    elif "slurm" in words:  # test_slurm.py submits a small one
+        plan_only(words, monkeypatch)
+    else:
+        subprocess.run(words, cwd=folder, check=True)
+
+
+@pytest.mark.xdist_group("docs")  # the pages share one run
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem)
-def test_snippets(page, tmp_path):
+def test_snippets(page, tmp_path, shared_home, monkeypatch):
+    monkeypatch.setenv("HSB_HOME", str(shared_home))
+    monkeypatch.chdir(tmp_path)
+    assert cli.main(["init", "."]) == 0
     write_folder(tmp_path / "pets", dict.fromkeys(["cat", "dog", "fox", "owl"], 10))
     script = ""
     for language, text in blocks(page):
         if language == "yaml":
             assert isinstance(files.from_mapping(files.parse(text, page.name), tmp_path), hsb.Coupling)
             (tmp_path / "pets.yml").write_text(text)
-        elif language == "python":
-            script += text.replace("seed=3", "seed=3, overrides={'epochs': 1}")
+        script += text if language == "python" else ""
         for line in text.splitlines() if language == "sh" else ():
-            check_form(shlex.split(line, comments=True))
-            if not any(part in line for part in CHECKED_ONLY):
-                subprocess.run(shlex.split(line, comments=True), cwd=tmp_path, check=True)
+            follow(line, tmp_path, monkeypatch)
     if script:
         (tmp_path / "page.py").write_text(script)
-        subprocess.run([sys.executable, "page.py"], cwd=tmp_path, check=True)
+        subprocess.run([sys.executable, "page.py"], check=True)
+
+
+def test_commands_and_names_within_sentences_exist():
+    text = "\n".join(path.read_text(encoding="utf-8") for path in [*PAGES, *ROOT.glob("[bn]*/*.ipynb")])
+    for command in set(re.findall(r"`hsb (\w+)", text)):
+        with pytest.raises(SystemExit, match="0"):
+            cli.main([command, "--help"])
+    assert set(re.findall(r"`hsb\.(\w+)", text)) <= set(hsb.__all__)
+    assert set(re.findall(r"`make (\w+)", text)) <= set(re.findall(r"^(\w+):", (ROOT / "Makefile").read_text(), re.M))
+
+
+def test_the_readme_repeats_the_scorecard():
+    findings, readme = scorecard(), (ROOT / "README.md").read_text(encoding="utf-8")
+    headlines = [
+        "AHCA of mnist-cifar",
+        "PCS of mnist-cifar",
+        "DFR re-paired, standard accuracy",
+        "Baseline, standard accuracy",
+    ]
+    for text in headlines:
+        (row,) = (f for f in findings if (f.claim.text, f.claim.variant) == (text, "resnet18"))
+        assert f"| {spread(row.checks[0].values)} | {row.claim.printed} |" in readme
+        assert f"At the `{row.profile}` profile" in readme
+    assert summary(findings) in readme
