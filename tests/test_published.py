@@ -1,9 +1,13 @@
+import shutil
+
 import numpy as np
 import pytest
 
 import hsb_core as hsb
 from hsb_core.experiments import jobs
+from hsb_core.experiments.remarks import remarks
 from hsb_core.experiments.result import Result
+from hsb_core.experiments.scorecard import scorecard
 from hsb_core.experiments.store import PUBLISHED, Store
 from hsb_core.experiments.studies import STUDIES
 from hsb_core.spec import PROFILES, WIDTHS
@@ -69,3 +73,14 @@ def test_a_page_takes_a_profile_once_every_setting_has_its_first_seed(tmp_path, 
     assert {profile for profile, _ in shown[0]} == {"quick"}
     assert shown[1] == [("paper", seed) for seed in (0, 1, 0, 0, 0)]
     assert "5 loaded from the published results; 7 with further seeds not published" in capsys.readouterr().out
+
+
+def test_every_difference_from_the_papers_has_a_remark_and_every_remark_a_difference():
+    apart = [f for f in scorecard() if not f.agrees]
+    assert {(f.claim.text, f.claim.variant, f.profile, f.seeds) for f in apart} == set(remarks())
+    assert all(finding.remark for finding in apart)
+
+
+def test_remarks_are_about_the_published_runs_alone(tmp_path):
+    shutil.copytree(PUBLISHED, tmp_path / "mine")
+    assert not any(finding.remark for finding in scorecard(tmp_path / "mine"))
