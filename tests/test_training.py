@@ -1,4 +1,6 @@
 import copy
+import itertools
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ import hsb_core as hsb
 from hsb_core.data.builder import Builder
 from hsb_core.experiments.specs import Spec
 from hsb_core.spec import stream
-from hsb_core.training import loop, models, narrow
+from hsb_core.training import loop, models, narrow, winograd
 from hsb_core.training.hardware import Hardware, native_bf16
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
@@ -73,6 +75,32 @@ def test_narrow_batch_norm_is_batch_norm(channels):
         (output.relu_() * upstream).sum().backward()
         found.append([output, inputs.grad, norm.weight.grad, norm.bias.grad, *norm.buffers()])
     torch.testing.assert_close(*found, atol=2e-4, rtol=1e-4, check_dtype=False)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_winograd_is_convolution_at_every_size(stride):
+    torch.manual_seed(stride)
+    for height, width in itertools.product(range(1, winograd.MAX_SIDE + 1), repeat=2):
+        x, weight = torch.randn(3, 5, height, width, requires_grad=True), torch.randn(7, 5, 3, 3, requires_grad=True)
+        outputs = winograd.convolve(x, weight, stride), F.conv2d(x.double(), weight.double(), None, stride, 1)
+        upstream = torch.randn(outputs[1].shape)
+        for ours, exact in zip(*([y, *torch.autograd.grad(y, [x, weight], upstream)] for y in outputs), strict=True):
+            assert ours.shape == exact.shape
+            assert (ours - exact).norm() < 1e-5 * exact.norm(), (height, width)
+
+
+def test_a_wide_resnet_has_torchvisions_gradients(monkeypatch):
+    torch.manual_seed(0)
+    ours, theirs = models.resnet18(3, 10, imagenet_stem=True), torchvision.models.resnet18(num_classes=10).double()
+    ours.load_state_dict(dict(zip(ours.state_dict(), theirs.state_dict().values(), strict=True)))
+    monkeypatch.setattr(winograd, "convolve", spy := Mock(wraps=winograd.convolve))
+    x, y = torch.randn(winograd.MIN_BATCH, 3, 32, 32), torch.randint(10, [winograd.MIN_BATCH])
+    losses = F.cross_entropy(ours.to(memory_format=torch.channels_last)(x), y), F.cross_entropy(theirs(x.double()), y)
+    assert spy.call_count == 15  # all the 3×3 convolutions but the first strided one
+    torch.testing.assert_close(*losses, atol=1e-4, rtol=0, check_dtype=False)
+    sum(losses).backward()
+    for found, exact in zip(ours.parameters(), theirs.parameters(), strict=True):
+        assert (found.grad - exact.grad).norm() < 0.03 * exact.grad.norm()  # rounding may flip a ReLU
 
 
 @pytest.mark.parametrize("model", ["resnet18", "mlp"])

@@ -13,13 +13,14 @@ from hsb_core.data.levels import code_of, digest
 from hsb_core.errors import HSBError, require_memory
 from hsb_core.spec import Recipe
 from hsb_core.training.narrow import BatchNorm
+from hsb_core.training.winograd import Conv
 
 Factory = Callable[[int, int], nn.Module]  # (in_channels, n_classes) -> model
 Shape = tuple[int, int, int]
 
 
 def _conv(inputs: int, outputs: int, size: int, stride: int) -> list[nn.Module]:
-    conv = nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
+    conv = Conv(inputs, outputs, size, stride, size // 2, bias=False)
     nn.init.kaiming_normal_(conv.weight, mode="fan_out", nonlinearity="relu")
     return [conv, BatchNorm(outputs)]
 
