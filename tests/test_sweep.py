@@ -121,6 +121,14 @@ def test_two_couplings_of_one_name_are_not_averaged():
         hsb.sweep(couplings)
 
 
+def test_couplings_of_one_name_at_different_sizes_get_their_own_summary_rows():
+    files = [{"levels": ["mnist"], "tree": [1, digit], "image_size": 8 * digit} for digit in (2, 3)]
+    planned = jobs.plan(files, seeds=[0, 1])
+    table = sweep.tabulate(planned, Store(), {job.spec.name: "not run" for job in planned}).assign(pcs=[1, 3, 10, 30])
+    assert len(set(table["coupling"])) == 1
+    assert hsb.summarize(table)["pcs_mean"].tolist() == [2, 20]
+
+
 def test_couplings_over_different_images_of_one_name_are_not_averaged():
     first, second = (hsb.Coupling([noise(seed)], [0, 1]) for seed in (0, 1))
     with pytest.raises(hsb.HSBError, match="both called 'images'"):

@@ -35,6 +35,7 @@ _BEYOND: dict[str, tuple[list[str], Any]] = {
 }
 COUPLINGS = {name: Coupling(levels, tree, name=name) for name, (levels, tree) in (_DU | _BEYOND).items()}
 DU = tuple(_DU)
+DU_COUPLED = tuple(name for name in DU if name != "cifar-baseline")
 
 #: What a sweep computes from a ResNet's weights, which are not published.
 ANALYSES = {"mnist-cifar": ("dfr", "probes"), "cifar-baseline": ("probes",)}

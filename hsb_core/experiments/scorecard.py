@@ -10,6 +10,7 @@ from hsb_core.experiments.claims import CLAIMS, Check, Claim
 from hsb_core.experiments.evidence import FULLEST_FIRST, Evidence, Missing
 from hsb_core.experiments.load import load
 from hsb_core.experiments.remarks import Remark, remarks
+from hsb_core.experiments.specs import is_full_protocol
 from hsb_core.experiments.store import PUBLISHED
 
 TOLERANCE = 3  # points, for a printed number
@@ -53,7 +54,7 @@ def judge(claim: Claim, *tiers: Evidence) -> Finding:
             continue
         if claim.printed is None:
             verdict = "holds" if _agrees(claim, checks) else "does not hold"
-        elif evidence.profile != "paper" or evidence.overrides:
+        elif not is_full_protocol(evidence.profile, evidence.overrides):
             verdict = UNTESTED
         else:
             verdict = "matches" if _agrees(claim, checks) else "differs"

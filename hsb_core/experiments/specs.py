@@ -37,6 +37,10 @@ def marked(text: str, overrides: Mapping[str, Any]) -> str:
     return f"{text} with {describe_overrides(overrides)}" if overrides else text
 
 
+def is_full_protocol(profile: str, overrides: Mapping[str, Any] | None) -> bool:
+    return profile == "paper" and not overrides
+
+
 @dataclass(frozen=True, eq=False)
 class BaseSpec:
     kind: ClassVar[str]

@@ -6,7 +6,7 @@ from typing import Any
 
 from hsb_core.data.slab_recipe import AS_PRINTED
 from hsb_core.data.slabs import DATASETS
-from hsb_core.experiments.catalog import DU, CouplingLike
+from hsb_core.experiments.catalog import DU, DU_COUPLED, CouplingLike
 from hsb_core.experiments.specs import Model
 
 
@@ -41,7 +41,7 @@ def _along(dataset: str, setting: str, values: Sequence[Any], seeds: int, **fixe
 def du(profile: str, seed: int) -> Iterator[Point]:
     first = ["mnist-cifar", "cifar-baseline"]
     yield from (Point(name) for name in dict.fromkeys([*first, *DU]))
-    yield from (Point(name, model="mlp") for name in DU if name != "cifar-baseline")
+    yield from (Point(name, model="mlp") for name in DU_COUPLED)
 
 
 def remedies(profile: str, seed: int) -> Iterator[Point]:

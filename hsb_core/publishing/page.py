@@ -17,7 +17,7 @@ from hsb_core.experiments import evidence, jobs, sweep
 from hsb_core.experiments.claims import CLAIMS
 from hsb_core.experiments.result import Result
 from hsb_core.experiments.scorecard import UNTESTED, judge
-from hsb_core.experiments.specs import Spec, describe_overrides
+from hsb_core.experiments.specs import Spec, describe_overrides, is_full_protocol
 from hsb_core.experiments.store import PUBLISHED, Store
 from hsb_core.publishing import parameters
 from hsb_core.spec import WIDTHS
@@ -39,14 +39,13 @@ ORIGINS = {
 def _published(planned: list[jobs.Job]) -> list[jobs.Job]:
     """The published ones of these jobs, with any further seeds of image runs. Empty if the first seed has gaps."""
     store, first = Store(PUBLISHED), min(job.spec.seed for job in planned)
-    if not all(job.load(store) for job in planned if job.spec.seed == first):
-        return []
-    found: dict[str, jobs.Job] = {}
-    for job in planned:
-        for seed in store.seeds(job.spec.family) if isinstance(job.spec, Spec) else [job.spec.seed]:
-            other = replace(job, spec=replace(job.spec, seed=seed))
-            found |= {other.spec.name: other} if other.load(store) else {}
-    return list(found.values())
+    candidates = {
+        (spec := replace(job.spec, seed=seed)).name: replace(job, spec=spec)
+        for job in planned
+        for seed in (store.seeds(job.spec.family) if isinstance(job.spec, Spec) else [job.spec.seed])
+    }
+    found = {name: job for name, job in candidates.items() if job.load(store)}
+    return list(found.values()) if all(job.spec.name in found for job in planned if job.spec.seed == first) else []
 
 
 def _save(view: Any, stem: Path) -> None:
@@ -128,8 +127,8 @@ class Page:
     def _announce(self, results: Sequence[Any], unpublished: int) -> None:
         origins = [result.origin for result in results]
         counts = ", ".join(f"{origins.count(o)} {text}" for o, text in ORIGINS.items() if o in origins)
-        smaller = results[0].spec.profile != "paper" or self.values.get("overrides")
-        warning = " This is not the paper's full protocol." if smaller else ""
+        full = is_full_protocol(results[0].spec.profile, self.values.get("overrides"))
+        warning = "" if full else " This is not the paper's full protocol."
         rest = f"; {unpublished} with further seeds not published" if unpublished else ""
         self.say(f"{caption(results)}{warning} Runs: {counts}{rest}.", "hsb-protocol")
 

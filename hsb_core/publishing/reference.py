@@ -10,7 +10,7 @@ import hsb_core
 from hsb_core import cli, slabs
 from hsb_core.data.slab_recipe import SlabRecipe
 from hsb_core.experiments import jobs
-from hsb_core.experiments.catalog import COUPLINGS, DU
+from hsb_core.experiments.catalog import COUPLINGS, DU, DU_COUPLED
 from hsb_core.experiments.scorecard import count_seeds
 from hsb_core.experiments.store import PUBLISHED, Store
 from hsb_core.experiments.studies import SLAB_STUDIES
@@ -42,7 +42,7 @@ def _coverage(planned: list[jobs.Job]) -> str:
 def _published() -> str:
     experiments: dict[str, tuple[Any, str | None]] = {
         "Du's couplings, ResNet": (DU, "resnet18"),
-        "Du's couplings, MLP": ([name for name in DU if name != "cifar-baseline"], "mlp"),
+        "Du's couplings, MLP": (DU_COUPLED, "mlp"),
         "The ImageNet stem": ("remedies", "resnet18-imagenet-stem"),
         **{f"`{name}`": (name, None) for name in (*SLAB_STUDIES, "leak", "cues")},
     }

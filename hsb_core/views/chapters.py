@@ -8,6 +8,7 @@ import pandas as pd
 from hsb_core.experiments import analyses
 from hsb_core.experiments.catalog import PAPER_ACCURACIES
 from hsb_core.experiments.result import Result
+from hsb_core.experiments.specs import is_full_protocol
 from hsb_core.views.curves import curves
 from hsb_core.views.figure import Plot
 from hsb_core.views.reports import grouped, means, note
@@ -118,6 +119,6 @@ def stems(runs: Sequence[Result]) -> tuple[Table, str]:
     printed, spec = PAPER_ACCURACIES["Baseline"]["standard"], runs[0].spec
     ours = " and ".join(f"{value:.1f} with {model}" for model, value in baselines.items())
     text = f"The baseline scores {ours}, so {(baselines - printed).abs().idxmin()} is nearer to the paper's {printed}."
-    if spec.profile != "paper" or spec.overrides:
+    if not is_full_protocol(spec.profile, spec.overrides):
         text += " At this size that is only a hint, since either may gain from the full width and epochs."
     return means(rows, {"coupling": "Coupling", "model": "Model"}, series, runs), text

@@ -31,7 +31,6 @@ from hsb_core.views.pictures import Sheet, training_examples
 from hsb_core.views.widget import Widget, module
 
 EXAMPLES = 3  # a leaf
-PRESETS = [name for name in catalog.DU if name != "cifar-baseline"]
 
 
 class _Stopped(Exception):
@@ -94,7 +93,7 @@ class CouplingEditor(Widget):
         self.result: Result | None = None
         options = {
             "levels": [[name, level.classes] for name, level in self._levels.items()],
-            "presets": [[name, _draft(catalog.COUPLINGS[name])] for name in PRESETS],
+            "presets": [[name, _draft(catalog.COUPLINGS[name])] for name in catalog.DU_COUPLED],
             "models": list(dict.fromkeys([self._first.model_name, *WIDTHS])),
             "protocol": f"{self._first.protocol}, seed {self._first.seed}",
         }
@@ -160,7 +159,7 @@ class CouplingEditor(Widget):
     def static_state(self) -> dict[str, Any]:
         """With no kernel there are the paper's maps, each with its fullest stored result."""
         gallery = []
-        for name in PRESETS:
+        for name in catalog.DU_COUPLED:
             results = evidence.stored(name, Store(), ["resnet18"])[:1]
             gallery.append({"preview": _preview(Spec.make(name)), "trained": payload(results, 150) if results else {}})
         return {"options": self.options, "gallery": gallery}
