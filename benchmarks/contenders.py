@@ -32,7 +32,8 @@ def plain_model(spec: Spec | SlabSpec) -> nn.Module:
         return nn.Sequential(*layers, nn.Linear(width, 2))
     if spec.model == "mlp":
         return models.mlp(4 * 32 * 32, 4, width)
-    layers = [nn.Conv2d(4, width, 3, 1, 1, bias=False), nn.BatchNorm2d(width), nn.ReLU(True)]
+    size, stride, pool = (3, 1, []) if spec.model == "resnet18" else (7, 2, [nn.MaxPool2d(3, 2, 1)])
+    layers = [nn.Conv2d(4, width, size, stride, size // 2, bias=False), nn.BatchNorm2d(width), nn.ReLU(True), *pool]
     layers += [BasicBlock(width, width), BasicBlock(width, width)]
     for w in (width, 2 * width, 4 * width):
         down = nn.Sequential(nn.Conv2d(w, 2 * w, 1, 2, bias=False), nn.BatchNorm2d(2 * w))

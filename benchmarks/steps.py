@@ -68,7 +68,7 @@ def _row(title: str, spec: Spec | SlabSpec, hardware: Hardware) -> list[str]:
 
 def rows(hardware: Hardware) -> Iterator[list[str]]:
     yield ["Work", "Textbook, ms", "Careful, ms", "Ours, ms", "Against textbook", "Against careful", "Of the ceiling"]
-    for model, title in (("resnet18", "ResNet-18"), ("mlp", "MLP")):
+    for model, title in (("resnet18", "ResNet-18"), ("resnet18-imagenet-stem", "ImageNet stem"), ("mlp", "MLP")):
         for profile in ("quick", "standard", "paper"):
             sample = {"data": "sample", "train_per_class": 4096}  # whole batches, and no download
             yield _row(f"{title}, `{profile}`", Spec.make("mnist-cifar", model, profile, 0, sample), hardware)
