@@ -1,5 +1,6 @@
 """Verdicts on made-up results that should, and should not, flip them."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,6 +17,7 @@ from hsb_core.experiments.result import Outcome
 from hsb_core.experiments.scorecard import judge
 from hsb_core.experiments.specs import Spec
 from hsb_core.metrics.scores import hierarchical, ideal
+from hsb_core.views.verdicts import summary
 
 
 def made_up(name, counts, model="resnet18", profile="paper", overrides=None):
@@ -58,6 +60,16 @@ def test_a_number_matches_within_three_points(percent, expected):
 def test_only_the_papers_protocol_tests_a_number(options):
     results = [made_up("mnist-cifar", accurate("mnist-cifar", 49), **options)]
     assert verdict("PCS of mnist-cifar", results, **options) == "not tested at the paper's protocol"
+
+
+@pytest.mark.parametrize(
+    ("profile", "ending"), [("paper", "1 of the 2 tested at the paper's protocol."), ("quick", "Du.")]
+)
+def test_the_summary_counts_only_the_numbers_that_were_tested(profile, ending):
+    evidence = Evidence([made_up("mnist-patch", accurate("mnist-patch", 100), profile=profile)], profile)
+    findings = [judge(claim, evidence) for claim in CLAIMS]
+    findings = [replace(f, verdict="differs") if f.verdict == "matches" and f.claim.printed else f for f in findings]
+    assert summary(findings).endswith(ending)
 
 
 def test_a_claim_without_its_runs_has_no_verdict():

@@ -2,6 +2,7 @@
 
 import html
 import textwrap
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -106,13 +107,17 @@ def differences(findings: Sequence[Finding], links: str = "") -> Iterator[Remark
 
 
 def summary(findings: Sequence[Finding]) -> str:
-    """How many of each paper's statements hold."""
+    """How many of each paper's statements hold, and how many of the printed numbers match."""
     held: dict[str, list[bool]] = {}
     for finding in findings:
         if finding.checks and finding.claim.printed is None:
             held.setdefault(finding.claim.paper, []).append(finding.agrees)
     counts = [f"{sum(rows)} of {len(rows)} from {paper}" for paper, rows in held.items()]
-    return f"Statements that hold, counting each variant: {', and '.join(counts) or 'none tested'}."
+    text = f"Statements that hold, counting each variant: {', and '.join(counts) or 'none tested'}."
+    numbers = Counter(finding.verdict for finding in findings if finding.claim.printed is not None)
+    if tested := numbers["matches"] + numbers["differs"]:
+        text += f" Printed numbers that match: {numbers['matches']} of the {tested} tested at the paper's protocol."
+    return text
 
 
 def tally(findings: Sequence[Finding]) -> Table:
