@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
 from typing import Any
@@ -253,7 +253,6 @@ CLAIMS = (
     *_du_numbers(RESNET),
     *_du_on_mnist_cifar(RESNET),
     *_du_on_the_rest(),
-    *_du_numbers(LITERAL),
-    *_du_on_mnist_cifar(LITERAL),
+    *(replace(c, figures=("stems", *c.figures)) for c in (*_du_numbers(LITERAL), *_du_on_mnist_cifar(LITERAL))),
     *_gong_and_fu(),
 )
