@@ -96,7 +96,8 @@ def test_the_readme_repeats_the_scorecard():
         "Baseline, standard accuracy",
     ]
     for text in headlines:
-        (row,) = (f for f in findings if (f.claim.text, f.claim.variant) == (text, "resnet18"))
-        assert f"| {spread(row.checks[0].values)} | {row.claim.printed} |" in readme
-        assert f"At the `{row.profile}` profile" in readme
+        cifar, imagenet = (f for f in findings if f.claim.text == text)
+        ours = " | ".join(spread(row.checks[0].values) for row in (cifar, imagenet))
+        assert f"| {ours} | {cifar.claim.printed} |" in readme
+        assert f"| CIFAR stem, `{cifar.profile}` | ImageNet stem, `{imagenet.profile}` |" in readme
     assert summary(findings) in readme
