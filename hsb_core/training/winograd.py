@@ -13,9 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-POINTS = (0, 1, -1, 0.5, -2)  # with infinity; these round less than 0, ±1, ±2 (Barabasz et al., 2020)
-MAX_SIDE, MIN_BATCH = 16, 32  # beyond these, transforming the weights costs more than it saves
-CHANNELS_PER_SIDE = {1: 8, 2: 32}  # by stride; with fewer channels, transforming the map does
+POINTS = (0, 1, -1, 0.5, -2)  # with infinity, where the polynomials are evaluated
+MAX_SIDE, MIN_BATCH = 16, 32  # the weights' transform grows with the side, and a small batch does not repay it
+CHANNELS_PER_SIDE = {1: 8, 2: 32}  # by stride; fewer channels do not repay the map's transform
 
 Matrices = tuple[np.ndarray, np.ndarray, np.ndarray]  # spread, kernel, combine
 
