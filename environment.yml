@@ -20,6 +20,7 @@ dependencies:
   - pyyaml
   - scikit-learn>=1.8
   - seaborn>=0.13
+  - threadpoolctl>=3
   - torchvision>=0.24
   - tqdm
   - pip

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from hsb_core.experiments.slab_runs import SlabSpec
 from hsb_core.experiments.specs import Spec
 from hsb_core.spec import stream
 from hsb_core.training import loop, models, slabs
+from hsb_core.training.cpu import kernels
 from hsb_core.training.hardware import Hardware
 
 Steps = Iterator[object]
@@ -109,8 +111,9 @@ def ours(spec: Spec, hardware: Hardware) -> Steps:
     network = models.build(spec.model, train.shape, 4, spec.recipe, stream(0))
     trainer = loop.Trainer(network, train, builder.monitor(), spec.recipe, 0, hardware)
     trainer.monitor_steps = trainer.monitor_steps[:0]
-    while True:
-        yield from trainer.run_epoch()
+    with kernels.applied(network) if hardware.device.type == "cpu" else nullcontext():
+        while True:
+            yield from trainer.run_epoch()
 
 
 def our_stack(spec: SlabSpec, hardware: Hardware, size: int, chunk: int) -> Steps:

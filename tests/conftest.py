@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and equal counts need equal threads
+os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 ROOT = Path(__file__).parent.parent

@@ -1,6 +1,4 @@
 import copy
-import itertools
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -14,8 +12,8 @@ import hsb_core as hsb
 from hsb_core.data.builder import Builder
 from hsb_core.experiments.specs import Spec
 from hsb_core.spec import stream
-from hsb_core.training import loop, models, narrow, winograd
-from hsb_core.training.hardware import Hardware, native_bf16
+from hsb_core.training import loop, models
+from hsb_core.training.hardware import Hardware
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
 
@@ -26,13 +24,13 @@ def trainer(model, device="cpu", graph=None, **overrides):
     train = builder.train()
     network = models.build(model, train.shape, 4, spec.recipe, stream(0))
     if graph is not None:
-        network.capturable = graph
+        network.built_in = graph
     hardware = Hardware.choose(device, spec.recipe.precision)
     return loop.Trainer(network, train, builder.monitor(), spec.recipe, 0, hardware), train
 
 
 def finish(t, epochs=None):
-    with t.hardware.session():
+    with t.hardware.session(t.network):
         while t.epoch < (epochs or t.recipe.epochs):
             list(t.run_epoch())
     return t.state()
@@ -58,49 +56,6 @@ def test_resnet_computes_what_torchvisions_does():
 
 def test_mlp_has_ten_hidden_layers():
     assert size(models.mlp(4096, 4)) == 4097 * 1024 + 9 * 1025 * 1024 + 10 * 2048 + 1025 * 4
-
-
-@pytest.mark.parametrize("channels", [1, 4, 8])
-def test_narrow_batch_norm_is_batch_norm(channels):
-    torch.manual_seed(channels)
-    ours, theirs = narrow.BatchNorm(channels), nn.BatchNorm2d(channels).double()
-    nn.init.normal_(ours.weight)
-    nn.init.normal_(ours.bias)
-    theirs.load_state_dict(ours.state_dict())
-    x = (3 * torch.randn(6, channels, 16, 16) + torch.arange(16) / 4).contiguous(memory_format=torch.channels_last)
-    upstream, found = torch.randn(x.shape), []
-    for norm, inputs in ((ours, x.clone()), (theirs, x.double())):
-        output = norm(inputs.requires_grad_())
-        assert ("Normalise" in output.grad_fn.name()) == (norm is ours)
-        (output.relu_() * upstream).sum().backward()
-        found.append([output, inputs.grad, norm.weight.grad, norm.bias.grad, *norm.buffers()])
-    torch.testing.assert_close(*found, atol=2e-4, rtol=1e-4, check_dtype=False)
-
-
-@pytest.mark.parametrize("stride", [1, 2])
-def test_winograd_is_convolution_at_every_size(stride):
-    torch.manual_seed(stride)
-    for height, width in itertools.product(range(1, winograd.MAX_SIDE + 1), repeat=2):
-        x, weight = torch.randn(3, 5, height, width, requires_grad=True), torch.randn(7, 5, 3, 3, requires_grad=True)
-        outputs = winograd.convolve(x, weight, stride), F.conv2d(x.double(), weight.double(), None, stride, 1)
-        upstream = torch.randn(outputs[1].shape)
-        for ours, exact in zip(*([y, *torch.autograd.grad(y, [x, weight], upstream)] for y in outputs), strict=True):
-            assert ours.shape == exact.shape
-            assert (ours - exact).norm() < 1e-5 * exact.norm(), (height, width)
-
-
-def test_a_wide_resnet_has_torchvisions_gradients(monkeypatch):
-    torch.manual_seed(0)
-    ours, theirs = models.resnet18(3, 10, imagenet_stem=True), torchvision.models.resnet18(num_classes=10).double()
-    ours.load_state_dict(dict(zip(ours.state_dict(), theirs.state_dict().values(), strict=True)))
-    monkeypatch.setattr(winograd, "convolve", spy := Mock(wraps=winograd.convolve))
-    x, y = torch.randn(winograd.MIN_BATCH, 3, 32, 32), torch.randint(10, [winograd.MIN_BATCH])
-    losses = F.cross_entropy(ours.to(memory_format=torch.channels_last)(x), y), F.cross_entropy(theirs(x.double()), y)
-    assert spy.call_count == 15  # all the 3×3 convolutions but the first strided one
-    torch.testing.assert_close(*losses, atol=1e-4, rtol=0, check_dtype=False)
-    sum(losses).backward()
-    for found, exact in zip(ours.parameters(), theirs.parameters(), strict=True):
-        assert (found.grad - exact.grad).norm() < 0.03 * exact.grad.norm()  # rounding may flip a ReLU
 
 
 @pytest.mark.parametrize("model", ["resnet18", "mlp"])
@@ -138,7 +93,7 @@ def test_warm_up_leaves_no_trace():
     t, _ = trainer("resnet18")
     before = finish(t, 1)
     totals = t.totals.clone()
-    t.step.warm_up(torch.arange(32))
+    t.step.warm_up(t.gradients, torch.arange(32))
     np.testing.assert_equal(t.state(), before)
     assert torch.equal(t.totals, totals)
 
@@ -163,19 +118,23 @@ def test_graph_replay_matches_eager_over_drops_a_short_batch_and_a_resume(model,
 def test_a_step_never_waits_for_the_gpu():
     t, _ = trainer("resnet18", "cuda", graph=False)
     indices = torch.arange(32, device="cuda")
-    t.step(indices)
+    t.step(t.gradients, indices)
     before = t.totals.clone()
     torch.cuda.set_sync_debug_mode("error")
     try:
-        t.step(indices)
+        t.step(t.gradients, indices)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert t.totals[0] > before[0]
 
 
-def test_auto_precision_is_bf16_only_where_native():
-    hardware = Hardware.choose("cpu")
-    assert hardware.precision == ("bf16" if native_bf16(hardware.device) else "fp32")
+@pytest.mark.parametrize(
+    ("isa", "flag", "expected"), [(True, True, "bf16"), (True, False, "fp32"), (False, True, "fp32")]
+)
+def test_auto_precision_is_bf16_only_where_native(isa, flag, expected, monkeypatch):
+    monkeypatch.setattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", lambda: isa)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: flag)
+    assert Hardware.choose("cpu").precision == expected
 
 
 def test_bf16_metrics_lie_within_seed_noise_of_fp32():

@@ -63,14 +63,14 @@ def _dfr(builder: Builder, network: "Network", hardware: "Hardware") -> Content:
 
 def _probes(builder: Builder, network: "Network", hardware: "Hardware") -> Content:
     from hsb_core.training import features, heads
+    from hsb_core.training.cpu.threads import share
 
     test = _splittable(builder.test(), "test")
     rows = max(FOLDS, MOST_EXAMPLES // builder.coupling.n_cells)
     test = test.subset(_grid(np.arange(len(test)), test)[:, :rows].ravel())
     stages, cues = features.stages(network, test, hardware), _grid(test.cues, test)[:, 0]
-    return {"stages": list(stages)}, {
-        "accuracy": np.array([heads.probe(_grid(x, test), cues) for x in stages.values()])
-    }
+    accuracy = share(lambda x: heads.probe(_grid(x, test), cues), stages.values())
+    return {"stages": list(stages)}, {"accuracy": np.array(accuracy)}
 
 
 ANALYSES: dict[str, Callable[[Builder, "Network", "Hardware"], Content]] = {"dfr": _dfr, "probes": _probes}
@@ -87,7 +87,7 @@ def analyse(result: Result, kind: str, device: str = "auto") -> Record:
 
         hardware = Hardware.choose(device, spec.recipe.precision)
         say(f"Fitting {kind} for {spec}.")
-        with hardware.session():
+        with hardware.session(network):
             builder = Builder(spec.coupling, spec.recipe, spec.seed)
             meta, arrays = ANALYSES[kind](builder, network.to(hardware.device), hardware)
         made = provenance(hardware.describe(), time.perf_counter() - started)

@@ -47,7 +47,7 @@ def _train(spec: Spec, store: Store, device: str, progress: Progress | None) -> 
     network = models.build(
         spec.model, train.shape, len(spec.coupling.labels), spec.recipe, stream(spec.seed, "weights")
     )
-    with hardware.session():
+    with hardware.session(network):
         trainer = loop.Trainer(network, train, monitor, spec.recipe, spec.seed, hardware)
         if state := checkpoints.resume():
             trainer.restore(state)

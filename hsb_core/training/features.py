@@ -1,8 +1,9 @@
 """Reads a frozen network's activations."""
 
 import math
-from collections.abc import Callable
+import threading
 from contextlib import ExitStack
+from functools import partial
 
 import numpy as np
 import torch.nn.functional as F
@@ -11,7 +12,7 @@ from torch import Tensor, nn
 from hsb_core.data.imageset import ImageSet
 from hsb_core.errors import HSBError, require_memory
 from hsb_core.training.hardware import Hardware
-from hsb_core.training.loop import forward
+from hsb_core.training.loop import evaluate
 from hsb_core.training.models import Network
 
 PROBE_FEATURES = 1024  # a feature map is average-pooled to the finest grid with at most this many values
@@ -19,20 +20,20 @@ PROBE_FEATURES = 1024  # a feature map is average-pooled to the finest grid with
 
 def last_layer(network: Network, examples: ImageSet, hardware: Hardware) -> np.ndarray:
     """What enters the last linear layer that the network calls: [example, feature]."""
-    calls: list[tuple[Tensor, Tensor]] = []
-    parts: list[np.ndarray] = []
+    last = threading.local()
+
+    def read(logits: Tensor) -> np.ndarray:
+        inputs, outputs = vars(last).pop("call", (None, None))
+        if outputs is None or outputs.shape != logits.shape:
+            raise HSBError("DFR retrains a model's last nn.Linear, and this model does not end in one: add it.")
+        require_memory(3 * 4 * len(examples) * inputs.shape[1], "DFR", "lower test_per_cell")
+        return inputs.float().cpu().numpy()
+
     with ExitStack() as hooks:
         for layer in network.modules():
             if isinstance(layer, nn.Linear):
-                hooks.enter_context(layer.register_forward_hook(lambda _, x, y: calls.append((x[0], y))))
-        for logits in forward(network, examples, hardware):
-            if not calls or calls[-1][1].shape != logits.shape:
-                raise HSBError("DFR retrains a model's last nn.Linear, and this model does not end in one: add it.")
-            parts.append(calls[-1][0].float().cpu().numpy())
-            calls.clear()
-            if len(parts) == 1:
-                require_memory(3 * len(examples) * parts[0][0].nbytes, "DFR", "lower test_per_cell")
-    return np.concatenate(parts)
+                hooks.enter_context(layer.register_forward_hook(lambda _, x, y: setattr(last, "call", (x[0], y))))
+        return np.concatenate(evaluate(network, examples, hardware, read))
 
 
 def _pooled(x: Tensor) -> np.ndarray:
@@ -45,17 +46,15 @@ def _pooled(x: Tensor) -> np.ndarray:
 
 def stages(network: Network, examples: ImageSet, hardware: Hardware) -> dict[str, np.ndarray]:
     """The input, and the output of each top-level part of the model that has weights, but for the last."""
-    parts: dict[str, list[np.ndarray]] = {"input": []}
-    batch: dict[str, np.ndarray] = {}
+    batch = threading.local()
 
-    def keeper(name: str) -> Callable[[nn.Module, object, object], None]:
-        return lambda _, __, output: batch.update({name: _pooled(output)} if isinstance(output, Tensor) else {})
+    def keep(name: str, _: nn.Module, __: object, output: object) -> None:
+        if isinstance(output, Tensor):
+            vars(batch)[name] = _pooled(output)
 
     with ExitStack() as hooks:
-        hooks.enter_context(network.body.register_forward_pre_hook(lambda _, x: batch.update(input=_pooled(x[0]))))
+        hooks.enter_context(network.body.register_forward_pre_hook(lambda body, x: keep("input", body, x, x[0])))
         for name, stage in [(n, m) for n, m in network.body.named_children() if list(m.parameters())][:-1]:
-            hooks.enter_context(stage.register_forward_hook(keeper(name)))
-        for _ in forward(network, examples, hardware):
-            for name, features in batch.items():
-                parts.setdefault(name, []).append(features)
-    return {name: np.concatenate(features) for name, features in parts.items()}
+            hooks.enter_context(stage.register_forward_hook(partial(keep, name)))
+        batches = evaluate(network, examples, hardware, lambda _: dict(vars(batch)))
+    return {name: np.concatenate([features[name] for features in batches]) for name in batches[0]}

@@ -1,6 +1,5 @@
 """Chooses the device and the precision, and describes them."""
 
-import ctypes
 import platform
 import re
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ import torch
 
 from hsb_core.environment import say
 from hsb_core.errors import HSBError
+from hsb_core.training.cpu import kernels, threads
 
 
 def _device(name: str) -> torch.device:
@@ -40,24 +40,6 @@ def _cpu_name() -> str:
     return found[1] if found else platform.processor() or platform.machine()
 
 
-@contextmanager
-def _reusing_memory() -> Iterator[None]:
-    """Keep glibc from handing large freed tensors back to the kernel, which would zero them again at every step."""
-    if platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    libc, trim_threshold, mmap_threshold, mmap_max = ctypes.CDLL(None), -1, -3, -4
-    libc.mallopt(mmap_max, 0)
-    libc.mallopt(trim_threshold, 2**31 - 1)
-    try:
-        yield
-    finally:  # the values that glibc settles on by itself
-        libc.mallopt(mmap_max, 65536)
-        libc.mallopt(mmap_threshold, 32 << 20)
-        libc.mallopt(trim_threshold, 64 << 20)
-        libc.malloc_trim(0)
-
-
 @dataclass(frozen=True)
 class Hardware:
     device: torch.device
@@ -81,7 +63,7 @@ class Hardware:
         return torch.autocast(self.device.type, torch.bfloat16, cache_enabled=False)  # a graph cannot hold the cache
 
     @contextmanager
-    def session(self) -> Iterator[None]:
+    def session(self, model: torch.nn.Module | None = None) -> Iterator[None]:
         """Repeatable kernels on the chosen device, true fp32, and a plain error when memory runs out."""
         try:
             if self.device.type == "cuda":
@@ -89,15 +71,14 @@ class Hardware:
                 with torch.cuda.device(self.device), flags:
                     yield
             else:
-                with _reusing_memory():
+                with kernels.reusing_memory(), threads.sharing(), kernels.applied(model or torch.nn.Module()):
                     yield
         except torch.OutOfMemoryError:
             raise HSBError(f"{self.device} ran out of memory: lower width, batch_size or the data's size.") from None
 
     def describe(self) -> dict[str, Any]:
         name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else _cpu_name()
-        threads = torch.get_num_threads()
-        return {"device": self.device.type, "hardware": name, "threads": threads, "precision": self.precision}
+        return {"device": self.device.type, "hardware": name, "threads": threads.count(), "precision": self.precision}
 
 
 def gpus() -> list[str]:

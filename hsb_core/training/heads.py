@@ -8,9 +8,6 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler
 
 from hsb_core.data.builder import FOLDS
 
@@ -30,8 +27,17 @@ class Head:
         return (features @ self.weights + self.bias).argmax(-1)
 
 
+def _standardiser(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's mean and standard deviation, which is 1 for a constant feature."""
+    rows = features.reshape(-1, features.shape[-1])
+    return rows.mean(0, float), np.where(np.ptp(rows, 0) > 0, rows.std(0, float), 1.0)
+
+
 def _fit(features: np.ndarray, labels: np.ndarray, strength: float) -> np.ndarray:
     """L1 logistic regression, one label against the rest: [feature + 1, label], with the bias last."""
+    from sklearn.exceptions import ConvergenceWarning  # two seconds of imports, which probes do without
+    from sklearn.linear_model import LogisticRegression
+
     x, y = features.reshape(-1, features.shape[-1]).astype(float), np.repeat(labels, features.shape[1])
     columns = []
     for label in range(labels.max() + 1):
@@ -44,8 +50,8 @@ def _fit(features: np.ndarray, labels: np.ndarray, strength: float) -> np.ndarra
 
 def retrain(features: np.ndarray, labels: np.ndarray, halves: np.ndarray, rng: np.random.Generator) -> Head:
     """DFR. `labels` has one label a cell; `halves` marks the rows that choose C by their worst group."""
-    scaler = StandardScaler().fit(features.reshape(-1, features.shape[-1]))
-    x = ((features - scaler.mean_) / scaler.scale_).astype(np.float32)
+    mean, scale = _standardiser(features)
+    x = ((features - mean) / scale).astype(np.float32)
     fitting, tuning = np.flatnonzero(~halves), x[:, halves]
     fitting = fitting[: max(1, FIT_EXAMPLES // len(labels))]
 
@@ -57,8 +63,8 @@ def retrain(features: np.ndarray, labels: np.ndarray, halves: np.ndarray, rng: n
     strength = max(STRENGTHS, key=merit)
     subsamples = (rng.choice(x.shape[1], len(fitting), replace=False) for _ in range(FITS))
     fitted = np.mean([_fit(x[:, rows], labels, strength) for rows in subsamples], axis=0)
-    weights = fitted[:-1] / scaler.scale_[:, None]
-    return Head(weights, fitted[-1] - scaler.mean_ @ weights, strength)
+    weights = fitted[:-1] / scale[:, None]
+    return Head(weights, fitted[-1] - mean @ weights, strength)
 
 
 def folds(features: np.ndarray) -> np.ndarray:
@@ -77,9 +83,8 @@ def cross_retrain(features: np.ndarray, labels: np.ndarray, rng: np.random.Gener
 
 def _ridge(fitted: np.ndarray, scored: np.ndarray, cues: np.ndarray) -> np.ndarray:
     """Accuracy on `scored` of ridge heads for each level's class: [penalty, level]."""
-    x, held = (part.reshape(-1, part.shape[-1]).astype(float) for part in (fitted, scored))
-    scaler = StandardScaler().fit(x)
-    x, held = scaler.transform(x), scaler.transform(held)
+    mean, scale = _standardiser(fitted)
+    x, held = ((part.reshape(-1, len(mean)) - mean) / scale for part in (fitted, scored))
     values, vectors = np.linalg.eigh(x.T @ x / len(x))  # one decomposition serves every penalty and level
     held, accuracy = held @ vectors, np.empty((len(PROBE_PENALTIES), cues.shape[1]))
     for k, classes in enumerate(cues.T):

@@ -1,6 +1,8 @@
 """The training loop for images, on any device."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -10,26 +12,38 @@ from torch import Tensor
 from hsb_core.data.imageset import ImageSet
 from hsb_core.errors import diverged
 from hsb_core.spec import Recipe, stream
+from hsb_core.training.cpu import threads
 from hsb_core.training.hardware import Hardware
 from hsb_core.training.models import Network, seeded
-from hsb_core.training.step import Step
+from hsb_core.training.step import Step, backward
 
 MONITOR_POINTS = 12
+CPU_BATCH_PIXELS, GPU_BATCH_PIXELS = 100 * 32**2, 2048 * 32**2  # in evaluation
 Arrays = dict[str, np.ndarray]
+Value = TypeVar("Value")
 
 
-def forward(network: Network, examples: ImageSet, hardware: Hardware) -> Iterator[Tensor]:
-    """Logits in eval mode, a batch at a time, so that a test set is never whole in memory."""
-    pixels = (1 << 21 if hardware.device.type == "cuda" else 1 << 18) // (examples.shape[1] * examples.shape[2])
-    network.eval()
-    for part in examples.chunks(max(8, pixels)):
+def evaluate(network: Network, examples: ImageSet, hardware: Hardware, read: Callable[[Tensor], Value]) -> list[Value]:
+    """`read` of each batch's logits, in eval mode. A test set is never whole in memory.
+
+    On a CPU a built-in network takes several batches at once, so `read` is called on the thread that had the batch.
+    """
+
+    def one(images: np.ndarray) -> Value:
         with torch.no_grad(), hardware.autocast():
-            logits = network(torch.from_numpy(part.images).to(hardware.device))
-        yield logits
+            return read(network(torch.from_numpy(images).to(hardware.device)))
+
+    on_cpu = hardware.device.type == "cpu"
+    size = max(8, (CPU_BATCH_PIXELS if on_cpu else GPU_BATCH_PIXELS) // math.prod(examples.shape[1:]))
+    at_once, values = threads.MOST_PARTS if on_cpu and network.built_in else 1, []
+    network.eval()
+    for group in examples.chunks(size * at_once):
+        values += threads.share(one, [batch.images for batch in group.chunks(size)])
+    return values
 
 
 def predict(network: Network, examples: ImageSet, hardware: Hardware) -> np.ndarray:
-    labels = torch.cat([x.argmax(1).where(x.isfinite().all(1), -1) for x in forward(network, examples, hardware)])
+    labels = torch.cat(evaluate(network, examples, hardware, lambda x: x.argmax(1).where(x.isfinite().all(1), -1)))
     if (labels < 0).any():
         raise diverged("in the model's outputs")
     return labels.cpu().numpy()
@@ -61,13 +75,11 @@ class Trainer:
         self.monitor_steps = np.unique(np.geomspace(1, self.total_steps, MONITOR_POINTS).round().astype(int))
         self.history: dict[str, list] = {"loss": [], "accuracy": [], "monitor_counts": []}
         self.step = Step(
-            self.loss,
-            network.parameters(),
-            hardware,
+            [p for p in network.parameters() if p.requires_grad],
             lr=recipe.lr,
             momentum=recipe.momentum,
             weight_decay=recipe.weight_decay,
-            graph=hardware.graphs and network.capturable,
+            graph=hardware.graphs and network.built_in,
             also_changed=[*network.buffers(), self.totals],
         )
 
@@ -76,12 +88,13 @@ class Trainer:
         """Epochs finished."""
         return len(self.history["loss"])
 
-    def loss(self, indices: Tensor) -> Tensor:
+    def gradients(self, indices: Tensor) -> list[Tensor | None]:
         labels = self.labels[indices]
-        logits = self.network(self.images.index_select(0, indices)).float()  # [batch, label]
-        loss = F.cross_entropy(logits, labels)
+        with torch.enable_grad(), self.hardware.autocast():
+            logits = self.network(self.images.index_select(0, indices)).float()  # [batch, label]
+            loss = F.cross_entropy(logits, labels)
         self.totals += torch.stack([loss.detach() * len(indices), (logits.argmax(1) == labels).sum()])
-        return loss
+        return backward(loss, self.step.parameters)
 
     def run_epoch(self) -> Iterator[int]:
         """Train for one epoch, yielding the number of steps taken in all after each."""
@@ -93,7 +106,7 @@ class Trainer:
         with seeded(stream(self.seed, "dropout", epoch), device):
             batches = torch.from_numpy(order).to(device).split(recipe.batch_size)
             for step, indices in enumerate(batches, start=epoch * self.steps_per_epoch + 1):
-                self.step(indices)
+                self.step(self.gradients, indices)
                 if step in self.monitor_steps:
                     predictions = predict(self.network, self.monitor, self.hardware)
                     self.history["monitor_counts"].append(self.monitor.count(predictions))

@@ -12,17 +12,21 @@ from torch import Tensor, nn
 from hsb_core.data.levels import code_of, digest
 from hsb_core.errors import HSBError, require_memory
 from hsb_core.spec import Recipe
-from hsb_core.training.narrow import BatchNorm
-from hsb_core.training.winograd import Conv
 
 Factory = Callable[[int, int], nn.Module]  # (in_channels, n_classes) -> model
 Shape = tuple[int, int, int]
 
 
 def _conv(inputs: int, outputs: int, size: int, stride: int) -> list[nn.Module]:
-    conv = Conv(inputs, outputs, size, stride, size // 2, bias=False)
+    conv = nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
     nn.init.kaiming_normal_(conv.weight, mode="fan_out", nonlinearity="relu")
-    return [conv, BatchNorm(outputs)]
+    return [conv, nn.BatchNorm2d(outputs)]
+
+
+class Stem(nn.Sequential):
+    def __init__(self, channels: int, width: int, imagenet: bool) -> None:
+        size, stride, pooling = (7, 2, [nn.MaxPool2d(3, 2, 1)]) if imagenet else (3, 1, [])
+        super().__init__(*_conv(channels, width, size, stride), nn.ReLU(True), *pooling)
 
 
 class Block(nn.Module):
@@ -45,15 +49,14 @@ class GlobalMean(nn.Module):
 
 
 def resnet18(channels: int, n_classes: int, width: int = 64, imagenet_stem: bool = False) -> nn.Module:
-    stem = [*_conv(channels, width, *((7, 2) if imagenet_stem else (3, 1))), nn.ReLU(True)]
-    layers = OrderedDict(stem=nn.Sequential(*stem, *([nn.MaxPool2d(3, 2, 1)] if imagenet_stem else [])))
+    layers = OrderedDict[str, nn.Module](stem=Stem(channels, width, imagenet_stem))
     for stage in range(4):
         inputs, outputs = width << max(stage - 1, 0), width << stage
         layers[f"stage{stage + 1}"] = nn.Sequential(
             Block(inputs, outputs, 2 if stage else 1), Block(outputs, outputs, 1)
         )
     layers["head"] = nn.Sequential(GlobalMean(), nn.Linear(8 * width, n_classes))
-    return nn.Sequential(OrderedDict[str, nn.Module](layers))
+    return nn.Sequential(layers)
 
 
 def mlp(features: int, n_classes: int, width: int = 1024) -> nn.Module:
@@ -71,10 +74,10 @@ class Network(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, body: nn.Module, channels: int, layout: torch.memory_format, capturable: bool) -> None:
+    def __init__(self, body: nn.Module, channels: int, layout: torch.memory_format, built_in: bool) -> None:
         super().__init__()
         self.body = body.to(memory_format=layout)
-        self.layout, self.capturable = layout, capturable
+        self.layout, self.built_in = layout, built_in
         self.register_buffer("mean", torch.zeros(channels, 1, 1))
         self.register_buffer("std", torch.ones(channels, 1, 1))
 
@@ -129,7 +132,7 @@ def _own(factory: Factory, shape: Shape, n_classes: int) -> Network:
         raise HSBError(f"The model factory returned a {type(body).__name__}: it must return a torch.nn.Module.")
     problem, layouts = "", [] if any(map(_unsafe_channels_last, body.modules())) else [torch.channels_last]
     for layout in (*layouts, torch.contiguous_format):  # a model that calls .view() needs the plain layout
-        network = Network(body.cpu(), shape[0], layout, capturable=False).eval()
+        network = Network(body.cpu(), shape[0], layout, built_in=False).eval()
         try:
             with torch.no_grad():
                 output = network(torch.zeros(2, *shape, dtype=torch.uint8))

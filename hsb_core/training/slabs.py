@@ -6,7 +6,6 @@ from itertools import pairwise
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from hsb_core.data.slab_recipe import SlabRecipe
@@ -17,15 +16,45 @@ from hsb_core.training.hardware import Hardware
 from hsb_core.training.step import Step
 
 ACTIVATIONS = {"relu": torch.relu_, "tanh": torch.tanh_, "sigmoid": torch.sigmoid_}
+DERIVATIVES: dict[
+    str, Callable[[Tensor, Tensor], Tensor]
+] = {  # (gradient of the output, the output) -> gradient of the input
+    "relu": lambda grad, out: torch.ops.aten.threshold_backward.default(grad, out, 0),
+    "tanh": torch.ops.aten.tanh_backward.default,
+    "sigmoid": torch.ops.aten.sigmoid_backward.default,
+}
 CONVERGED, IN_A_ROW = 99.5, 3  # training accuracy, at this many checks
 CHUNK = 1000  # steps whose batches are drawn at once
 
 
-def logits(parameters: list[Tensor], x: Tensor, activation: str) -> Tensor:
-    """x [model, row, d] through weights [model, in, out] and biases [model, 1, out], which alternate."""
-    for index in range(0, len(parameters), 2):
-        x = torch.baddbmm(parameters[index + 1], ACTIVATIONS[activation](x) if index else x, parameters[index])
-    return x
+def forward(parameters: list[Tensor], x: Tensor, activation: str) -> tuple[list[Tensor], Tensor]:
+    """Each layer's input [model, row, in], and the logit of +1 less that of −1, as [model, 1, row].
+
+    The parameters are weights [model, in, out] and biases [model, 1, out], in turn.
+    """
+    *hidden, weight, bias = parameters
+    inputs = [x]
+    for index in range(0, len(hidden), 2):
+        inputs.append(ACTIVATIONS[activation](torch.baddbmm(hidden[index + 1], inputs[-1], hidden[index])))
+    return inputs, torch.baddbmm(bias.diff(), weight.diff().mT, inputs[-1].mT)
+
+
+def gradients(parameters: list[Tensor], x: Tensor, y: Tensor, activation: str) -> list[Tensor]:
+    """Of each model's mean cross-entropy, for `y` [model, 1, row] of 0 and 1.
+
+    They are written out because these networks are so small that autograd would take a third of the step.
+    """
+    inputs, margin = forward(parameters, x, activation)
+    error = (margin.float().sigmoid_() - y).div_(x.shape[1]).to(x.dtype)
+    last = [torch.bmm(error, inputs[-1]).mT, error.sum(2, keepdim=True)]
+    found = [torch.cat([-of_plus, of_plus], 2) for of_plus in last]
+    grad = error.mT * parameters[-2].diff().mT
+    for layer in reversed(range(len(inputs) - 1)):
+        grad = DERIVATIVES[activation](grad, inputs[layer + 1])
+        found[:0] = [torch.bmm(inputs[layer].mT, grad), grad.sum(1, keepdim=True)]
+        if layer:
+            grad = torch.bmm(grad, parameters[2 * layer].mT)
+    return found
 
 
 def initial_parameters(recipe: SlabRecipe, seed: int) -> list[Tensor]:
@@ -68,12 +97,11 @@ class Member:
         last = [value for step, value in self.checks.items() if is_check(step)][-IN_A_ROW:]
         return len(last) == IN_A_ROW and min(last) > CONVERGED
 
-    @torch.no_grad()
     def predict(self, x: np.ndarray) -> np.ndarray:
         device = self.parameters[0].device
         parts = torch.from_numpy(x).to(device).split(2048 if device.type == "cpu" else 1 << 17)
-        labels = torch.cat([logits(self.parameters, part[None], self.recipe.activation)[0].argmax(1) for part in parts])
-        return 2 * labels.cpu().numpy() - 1
+        margins = [forward(self.parameters, part[None], self.recipe.activation)[1].view(-1) for part in parts]
+        return np.where(torch.cat(margins).cpu().numpy() > 0, 1, -1)
 
 
 class Stack:
@@ -81,30 +109,32 @@ class Stack:
 
     def __init__(self, members: list[Member], hardware: Hardware) -> None:
         self.members, self.device, self.recipe = members, hardware.device, members[0].recipe
+        self.dtype = torch.bfloat16 if hardware.precision == "bf16" else torch.float32
         self.x = torch.cat([torch.from_numpy(m.data.x).to(self.device) for m in members])
-        self.y = torch.cat([torch.from_numpy(m.data.y > 0).to(self.device) for m in members]).long()
+        self.y = torch.cat([torch.from_numpy(m.data.y > 0).to(self.device) for m in members]).float()
         self.offsets = np.cumsum([0, *(m.recipe.n for m in members)])
         layers = zip(*(m.parameters for m in members), strict=True)
-        self.parameters = [torch.cat(layer).to(self.device).requires_grad_() for layer in layers]
+        self.parameters = [torch.cat(layer).to(self.device) for layer in layers]
         rates = {name: getattr(self.recipe, name) for name in ("lr", "momentum", "weight_decay")}
-        self.step = Step(self.loss, self.parameters, hardware, graph=hardware.graphs, **rates)
+        self.step = Step(self.parameters, graph=hardware.graphs, **rates)
         for i, member in enumerate(members):  # members keep views, so that a smaller stack can carry on
             for velocity, earlier in zip(self.step.velocities, member.velocities, strict=False):
                 velocity[i : i + 1] = earlier
-            member.parameters = [p.detach()[i : i + 1] for p in self.parameters]
+            member.parameters = [p[i : i + 1] for p in self.parameters]
             member.velocities = [v[i : i + 1] for v in self.step.velocities]
 
-    def loss(self, rows: Tensor) -> Tensor:
-        """The sum over models of each one's mean loss, so each gets its own gradient. `rows` is [model, batch]."""
-        flat = rows.view(-1)
-        outputs = logits(self.parameters, self.x.index_select(0, flat).view(*rows.shape, -1), self.recipe.activation)
-        return F.cross_entropy(outputs.view(-1, 2).float(), self.y[flat], reduction="sum") / rows.shape[1]
+    def gradients(self, rows: Tensor) -> list[Tensor]:
+        """`rows` is [model, batch]. The parameters stay in fp32, whatever the precision of the products."""
+        x = self.x.index_select(0, rows.view(-1)).view(*rows.shape, -1)
+        y = self.y.take(rows)[:, None]
+        found = gradients([p.to(self.dtype) for p in self.parameters], x.to(self.dtype), y, self.recipe.activation)
+        return [gradient.float() for gradient in found]
 
     def advance(self, start: int, stop: int) -> None:
         size = self.recipe.batch_size
         rows = [batches(m.recipe.n, size, m.order_seed, start, stop) for m in self.members]
         for step_rows in torch.from_numpy(np.stack(rows, 1) + self.offsets[:-1, None]).to(self.device):
-            self.step(step_rows)
+            self.step(self.gradients, step_rows)
 
 
 def train(members: list[Member], hardware: Hardware, progress: Callable[[int], object]) -> Iterator[Member]:

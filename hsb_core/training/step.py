@@ -1,27 +1,56 @@
 """One SGD step with no host sync, shared by the image and slab loops. On CUDA it is a replayed graph."""
 
-from collections.abc import Callable, Iterable
+import gc
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
 from torch.optim.sgd import sgd
 
-from hsb_core.training.hardware import Hardware
+from hsb_core.training.cpu.products import postponing_weight_gradients
 
 WARM_UP_STEPS = 3
+Gradients = Callable[[Tensor], Sequence[Tensor | None]]  # a batch's indices -> one for each parameter
+
+_capturing = threading.Lock()
+
+
+def backward(loss: Tensor, parameters: Sequence[Tensor]) -> list[Tensor | None]:
+    """The gradient of each parameter, or None for one that the loss does not use."""
+    with postponing_weight_gradients():
+        loss.backward()
+    gradients = [parameter.grad for parameter in parameters]
+    for parameter in parameters:
+        parameter.grad = None
+    return gradients
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """A capture is spoiled by another capture, and by a dead graph that is freed while it runs."""
+    with _capturing:
+        collecting = gc.isenabled()
+        gc.collect()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if collecting:
+                gc.enable()
 
 
 class Step:
-    """Calling it with a batch's indices minimises `loss(indices)` by one step.
+    """Calling it moves the parameters one step down `gradients(batch)`, which must be the same function every time.
 
-    `also_changed` lists the other tensors that `loss` writes to, so that a graph's warm-up can be undone.
+    `also_changed` lists the other tensors that the function writes to, so that a graph's warm-up can be undone. The
+    function is not kept, so that its owner and the graphs are freed as soon as training ends.
     """
 
     def __init__(
         self,
-        loss: Callable[[Tensor], Tensor],
         parameters: Iterable[Tensor],
-        hardware: Hardware,
         *,
         lr: float,
         momentum: float,
@@ -29,40 +58,35 @@ class Step:
         graph: bool,
         also_changed: Iterable[Tensor] = (),
     ) -> None:
-        self.loss, self.hardware, self.graph = loss, hardware, graph
+        self.parameters, self.graph = list(parameters), graph
         self.momentum, self.weight_decay = momentum, weight_decay
-        self.parameters = [p for p in parameters if p.requires_grad]
         # Zeros give the same first step as SGD's lazy buffers, and exist before any capture.
         self.velocities = [torch.zeros_like(p) for p in self.parameters]
         self.state = [*self.parameters, *self.velocities, *also_changed]
-        self.lr: float | Tensor = torch.tensor(lr, device=hardware.device) if graph else lr
+        self.lr: float | Tensor = torch.tensor(lr, device=self.parameters[0].device) if graph else lr
         self.graphs: dict[torch.Size, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
 
     def set_lr(self, lr: float) -> None:
         self.lr = self.lr.fill_(lr) if isinstance(self.lr, Tensor) else lr
 
-    def __call__(self, indices: Tensor) -> None:
+    def __call__(self, gradients: Gradients, batch: Tensor) -> None:
         if not self.graph:
-            return self.eager(indices)
-        if indices.shape not in self.graphs:  # the short last batch gets a graph of its own
-            self.graphs[indices.shape] = self.capture(indices.clone())
-        graph, slot = self.graphs[indices.shape]
-        slot.copy_(indices)
+            return self.eager(gradients, batch)
+        if batch.shape not in self.graphs:  # the short last batch gets a graph of its own
+            self.graphs[batch.shape] = self.capture(gradients, batch.clone())
+        graph, slot = self.graphs[batch.shape]
+        slot.copy_(batch)
         graph.replay()
 
-    def eager(self, indices: Tensor) -> None:
-        with torch.enable_grad():
-            with self.hardware.autocast():
-                loss = self.loss(indices)
-            loss.backward()
-        live = [(p, p.grad, v) for p, v in zip(self.parameters, self.velocities, strict=True) if p.grad is not None]
-        parameters, gradients, velocities = map(list, zip(*live, strict=True))
+    def eager(self, gradients: Gradients, batch: Tensor) -> None:
+        rows = zip(self.parameters, gradients(batch), self.velocities, strict=True)
+        parameters, found, velocities = map(list, zip(*(row for row in rows if row[1] is not None), strict=True))
         with torch.no_grad():  # the functional form spares the seconds that torch.optim.SGD spends on imports
             sgd(
                 parameters,
-                gradients,
+                found,
                 velocities,
-                fused=self.hardware.device.type != "mps",
+                fused=not batch.is_mps,
                 lr=self.lr,
                 momentum=self.momentum,
                 weight_decay=self.weight_decay,
@@ -70,25 +94,24 @@ class Step:
                 nesterov=False,
                 maximize=False,
             )
-        for parameter in parameters:
-            parameter.grad = None
 
-    def warm_up(self, indices: Tensor) -> None:
+    def warm_up(self, gradients: Gradients, batch: Tensor) -> None:
         """Let the libraries choose kernels and allocate, then undo every change."""
         saved = [tensor.detach().clone() for tensor in self.state]
         for _ in range(WARM_UP_STEPS):
-            self.eager(indices)
+            self.eager(gradients, batch)
         with torch.no_grad():
             for tensor, before in zip(self.state, saved, strict=True):
                 tensor.copy_(before)
 
-    def capture(self, slot: Tensor) -> tuple[torch.cuda.CUDAGraph, Tensor]:
-        side = torch.cuda.Stream()
-        side.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(side):
-            self.warm_up(slot)
-        torch.cuda.current_stream().wait_stream(side)
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
-            self.eager(slot)  # recorded, not run
+    def capture(self, gradients: Gradients, slot: Tensor) -> tuple[torch.cuda.CUDAGraph, Tensor]:
+        with _undisturbed():
+            side = torch.cuda.Stream()
+            side.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(side):
+                self.warm_up(gradients, slot)
+            torch.cuda.current_stream().wait_stream(side)
+            graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
+                self.eager(gradients, slot)  # recorded, not run
         return graph, slot

@@ -7,15 +7,17 @@ The mathematics is that of `nn.Conv2d`; the results differ by rounding.
 """
 
 from functools import cache
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hsb_core.training.cpu.products import product
+
 POINTS = (0, 1, -1, 0.5, -2)  # with infinity, where the polynomials are evaluated
 MAX_SIDE, MIN_BATCH = 16, 32  # the weights' transform grows with the side, and a small batch does not repay it
 CHANNELS_PER_SIDE = {1: 8, 2: 32}  # by stride; fewer channels do not repay the map's transform
+MIN_ROW = 512  # channels × side; a smaller layer has too little work to share among threads
 
 Matrices = tuple[np.ndarray, np.ndarray, np.ndarray]  # spread, kernel, combine
 
@@ -51,22 +53,8 @@ def _axis(length: int, stride: int) -> list[np.ndarray]:
     return [np.ascontiguousarray(matrix, np.float32) for matrix in matrices]
 
 
-class _Products(torch.autograd.Function):
-    """`x @ weight.mT`, with the weight's gradient in the weight's layout, which spares a transposing copy."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
-        ctx.save_for_backward(x, weight)
-        return x @ weight.mT
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor]:
-        x, weight = ctx.saved_tensors
-        return grad @ weight, grad.mT @ x
-
-
 def _each(matrix: Tensor, stack: Tensor) -> Tensor:
-    return torch.bmm(matrix.expand(len(stack), -1, -1), stack)
+    return product(matrix.expand(len(stack), -1, -1), stack)
 
 
 def convolve(x: Tensor, weight: Tensor, stride: int) -> Tensor:
@@ -77,18 +65,18 @@ def convolve(x: Tensor, weight: Tensor, stride: int) -> Tensor:
     rows = len(spread_h)
     kernel = torch.kron(kernel_h.repeat_interleave(rows // len(kernel_h), 0), kernel_w)  # anew for each row of tiles
     taps = _each(kernel, weight.permute(0, 2, 3, 1).flatten(1, 2)).transpose(0, 1)  # [product, out, in]
-    x = spread_h @ x.permute(2, 3, 0, 1).reshape(height, -1)
+    x = product(spread_h, x.permute(2, 3, 0, 1).reshape(height, -1))
     x = _each(spread_w, x.view(rows, width, -1)).view(len(taps), -1, channels)  # [product, tile × batch, in]
-    y = _Products.apply(x, taps).view(rows, len(spread_w), -1)
-    y = (combine_h @ _each(combine_w, y).flatten(1)).view(len(combine_h), len(combine_w), batch, -1)
+    y = product(x, taps.mT).view(rows, len(spread_w), -1)
+    y = product(combine_h, _each(combine_w, y).flatten(1)).view(len(combine_h), len(combine_w), batch, -1)
     return y.permute(2, 3, 0, 1).contiguous(memory_format=torch.channels_last)
 
 
-class Conv(nn.Conv2d):
-    """A padded convolution without bias."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        side, stride = max(x.shape[2:]), self.stride[0]
-        pays = side <= MAX_SIDE and len(x) >= MIN_BATCH and self.in_channels >= CHANNELS_PER_SIDE[stride] * side
-        fp32 = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-        return convolve(x, self.weight, stride) if self.kernel_size == (3, 3) and pays and fp32 else super().forward(x)
+def pays(conv: nn.Conv2d, x: Tensor) -> bool:
+    """Whether `convolve` computes this layer, and faster than PyTorch does."""
+    side, stride = max(x.shape[2:]), conv.stride[0]
+    plain = (conv.kernel_size, conv.padding, conv.dilation, conv.groups, conv.bias) == ((3, 3), (1, 1), (1, 1), 1, None)
+    if not plain or conv.stride not in ((1, 1), (2, 2)) or x.dtype != torch.float32 or torch.is_autocast_enabled("cpu"):
+        return False
+    wide = conv.in_channels >= max(CHANNELS_PER_SIDE[stride] * side, MIN_ROW / side)
+    return wide and side <= MAX_SIDE and len(x) >= MIN_BATCH
