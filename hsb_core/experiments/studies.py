@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Any
 
+from hsb_core.data.builtin import CIFAR_CLASSES
+from hsb_core.data.coupling import Coupling
 from hsb_core.data.slab_recipe import AS_PRINTED
 from hsb_core.data.slabs import DATASETS
 from hsb_core.experiments.catalog import DU, DU_COUPLED, CouplingLike
@@ -57,6 +60,14 @@ def leak(profile: str, seed: int) -> Iterator[Point]:
 
 def cues(profile: str, seed: int) -> Iterator[Point]:
     return (Point(name) for pair in (*CUE_PAIRS, ["one-to-one"]) for name in pair)
+
+
+def pairings(profile: str, seed: int) -> Iterator[Point]:
+    """Digits 1 and 2 with two CIFAR-10 classes each. Exchanging the digits gives no new map: 1 has the first class."""
+    for first, second in combinations(combinations(CIFAR_CLASSES, 2), 2):
+        if not {*first} & {*second}:
+            name = f"1: {', '.join(first)}; 2: {', '.join(second)}"
+            yield Point(Coupling(["mnist", "cifar10"], {1: first, 2: second}, name=name))
 
 
 def defaults(profile: str, seed: int) -> Iterator[Point]:
@@ -117,6 +128,7 @@ STUDIES: dict[str, Study] = {
     "remedies": remedies,
     "leak": leak,
     "cues": cues,
+    "pairings": pairings,
     "slabs": lambda profile, seed: (point for study in SLAB_STUDIES.values() for point in study(profile, seed)),
     "slabs-sides-relu": lambda profile, seed: sides(profile, seed, ["relu"]),
     **SLAB_STUDIES,
