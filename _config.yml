@@ -2,7 +2,7 @@ title: The HSB companion
 author: the HSB companion contributors
 copyright: "2027"
 only_build_toc_files: true
-exclude_patterns: [".*", "**/.*", _build, build, dist, hsb_core, tests, benchmarks]
+exclude_patterns: [".*", "**/.*", _build, build, dist, hsb_core, book/hsb_book, tests, benchmarks]
 bibtex_bibfiles: [book/references.bib]
 
 execute:
@@ -15,7 +15,7 @@ html:
   extra_footer: An independent reproduction. The papers' authors have not taken part in it.
 
 sphinx:
-  extra_extensions: [hsb_core.publishing.sphinx, sphinx-mathjax-offline]
+  extra_extensions: [hsb_book.build.sphinx, sphinx-mathjax-offline]
   recursive_update: true
   config:
     html_static_path: [book/static]

@@ -5,12 +5,19 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import interfaces, steps
-from hsb_core.experiments.provenance import provenance
+from benchmarks import busy, interfaces, steps
+from hsb_core.runs.provenance import provenance
+from hsb_core.training import devices
 from hsb_core.training.hardware import Hardware
 
 MEASURED = interfaces.ROOT / "book/measured"
-TITLES = {"steps": "A training step", "everyday": "Everyday commands", "whole-runs": "Whole runs"}
+TITLES = {
+    "steps": "A training step",
+    "kernels": "What each CPU measure is worth",
+    "busy": "Beside one busy process",
+    "everyday": "Everyday commands",
+    "whole-runs": "Whole runs",
+}
 
 
 def write(part: str, rows: Iterator[list[str]], hardware: Hardware) -> None:
@@ -27,12 +34,20 @@ def write(part: str, rows: Iterator[list[str]], hardware: Hardware) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("part", nargs="?", choices=TITLES, help="default: all, with whole-runs only on CUDA")
-    hardware, chosen = Hardware.choose(), parser.parse_args().part
-    for part in [chosen] if chosen else list(TITLES)[: 3 if hardware.device.type == "cuda" else 2]:
+    parser.add_argument("part", nargs="?", choices=TITLES, help="default: all; whole-runs on CUDA, kernels elsewhere")
+    chosen, hardware = parser.parse_args().part, devices.choose()
+    skipped = "kernels" if hardware.device.type == "cuda" else "whole-runs"
+    for part in [chosen] if chosen else [part for part in TITLES if part != skipped]:
         with tempfile.TemporaryDirectory() as folder:
-            timed = interfaces.everyday if part == "everyday" else interfaces.whole_runs
-            write(part, steps.rows(hardware) if part == "steps" else timed(interfaces.Bench(Path(folder))), hardware)
+            bench = interfaces.Bench(Path(folder))
+            tables = {
+                "steps": steps.rows(hardware),
+                "kernels": steps.each_kernel(hardware),
+                "busy": busy.rows(bench),
+                "everyday": interfaces.everyday(bench),
+                "whole-runs": interfaces.whole_runs(bench),
+            }
+            write(part, tables[part], hardware)
 
 
 if __name__ == "__main__":

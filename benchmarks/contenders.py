@@ -1,8 +1,10 @@
-"""Three ways to take training steps on the same work. Each is an endless iterator, a step an item."""
+"""Three ways to take training steps on the same work."""
 
 import itertools
-from collections.abc import Iterator
-from contextlib import nullcontext
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,18 +17,25 @@ from torchvision.models.resnet import BasicBlock
 
 from hsb_core.data.builder import Builder
 from hsb_core.data.levels import to_picture
-from hsb_core.data.slabs import draw
-from hsb_core.experiments.slab_runs import SlabSpec
-from hsb_core.experiments.specs import Spec
-from hsb_core.spec import stream
-from hsb_core.training import loop, models, slabs
-from hsb_core.training.cpu import kernels
+from hsb_core.runs.images import ImageSpec
+from hsb_core.settings import stream
+from hsb_core.slabs import training as slabs
+from hsb_core.slabs.data import draw
+from hsb_core.slabs.runs import SlabSpec
+from hsb_core.training import loop, models
 from hsb_core.training.hardware import Hardware
 
-Steps = Iterator[object]
+Steps = Iterator[object]  # endless, with a step for each item
+Timer = Callable[[int], float]  # the seconds of one step, as the mean of that many after as many untimed ones
 
 
-def plain_model(spec: Spec | SlabSpec) -> nn.Module:
+def now(hardware: Hardware) -> float:
+    if hardware.device.type != "cpu":
+        torch.accelerator.synchronize()
+    return time.perf_counter()
+
+
+def plain_model(spec: ImageSpec | SlabSpec) -> nn.Module:
     """The same architecture from stock parts."""
     width = spec.setting("width")
     if isinstance(spec, SlabSpec):
@@ -43,7 +52,7 @@ def plain_model(spec: Spec | SlabSpec) -> nn.Module:
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(8 * width, 4))
 
 
-def tensors(spec: Spec | SlabSpec) -> tuple[Tensor, Tensor]:
+def tensors(spec: ImageSpec | SlabSpec) -> tuple[Tensor, Tensor]:
     if isinstance(spec, SlabSpec):
         data = draw(spec.recipe, spec.recipe.n, 0, "train")
         return torch.tensor(data.x), torch.tensor(data.y > 0).long()
@@ -54,7 +63,7 @@ def tensors(spec: Spec | SlabSpec) -> tuple[Tensor, Tensor]:
 class Pictures(Dataset[tuple[Tensor, int]]):
     """As torchvision's datasets work: a PIL image and its transforms for every example."""
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: ImageSpec) -> None:
         train = Builder(spec.coupling, spec.recipe, 0).train()
         self.images, self.labels = train.images, train.labels
         self.to_tensor, self.normalise = transforms.ToTensor(), transforms.Normalize([0.5] * 4, [0.25] * 4)
@@ -67,16 +76,16 @@ class Pictures(Dataset[tuple[Tensor, int]]):
         return self.normalise(torch.cat(parts)), int(self.labels[index])
 
 
-def _sgd(spec: Spec | SlabSpec, model: nn.Module, **options: Any) -> torch.optim.SGD:
+def _sgd(spec: ImageSpec | SlabSpec, model: nn.Module, **options: Any) -> torch.optim.SGD:
     rates = {name: spec.setting(name) for name in ("lr", "momentum", "weight_decay")}
     return torch.optim.SGD(model.parameters(), **rates, **options)
 
 
-def textbook(spec: Spec | SlabSpec, hardware: Hardware) -> Steps:
+def textbook(spec: ImageSpec | SlabSpec, hardware: Hardware) -> Steps:
     device, workers = hardware.device, 4 * (hardware.device.type == "cuda")
     model = plain_model(spec).to(device)
     optimiser = _sgd(spec, model)
-    data: Dataset[Any] = Pictures(spec) if isinstance(spec, Spec) else TensorDataset(*tensors(spec))
+    data: Dataset[Any] = Pictures(spec) if isinstance(spec, ImageSpec) else TensorDataset(*tensors(spec))
     options: dict[str, Any] = {"num_workers": workers, "persistent_workers": workers > 0}
     loader = DataLoader(data, spec.recipe.batch_size, shuffle=True, drop_last=True, **options)
     for x, y in itertools.chain.from_iterable(itertools.repeat(loader)):
@@ -87,14 +96,17 @@ def textbook(spec: Spec | SlabSpec, hardware: Hardware) -> Steps:
         yield loss.item()
 
 
-def careful(spec: Spec | SlabSpec, hardware: Hardware) -> Steps:
+def careful(spec: ImageSpec | SlabSpec, hardware: Hardware) -> Steps:
     device, size = hardware.device, spec.recipe.batch_size
     model: Any = plain_model(spec).to(device)
     x, y = (tensor.to(device) for tensor in tensors(spec))
-    if isinstance(spec, Spec) and spec.model != "mlp":
+    if isinstance(spec, ImageSpec) and spec.model != "mlp":
         model, x = model.to(memory_format=torch.channels_last), x.contiguous(memory_format=torch.channels_last)
     optimiser = _sgd(spec, model, fused=True)
-    forward = torch.compile(model) if device.type == "cuda" else model
+    forward = model
+    if device.type == "cuda":
+        torch.compiler.reset()  # past its limit of recompilations, Dynamo would leave later rows uncompiled
+        forward = torch.compile(model)
     while True:
         for rows in torch.randperm(len(y), device=device)[: len(y) // size * size].split(size):
             optimiser.zero_grad()
@@ -104,24 +116,47 @@ def careful(spec: Spec | SlabSpec, hardware: Hardware) -> Steps:
             yield optimiser.step()
 
 
-def ours(spec: Spec, hardware: Hardware) -> Steps:
+def timer(steps: Steps, hardware: Hardware) -> Timer:
+    def seconds(count: int) -> float:
+        deque(itertools.islice(steps, count), maxlen=0)
+        start = now(hardware)
+        deque(itertools.islice(steps, count), maxlen=0)
+        return (now(hardware) - start) / count
+
+    return seconds
+
+
+def ours(spec: ImageSpec, hardware: Hardware) -> Timer:
     """The loop of `hsb.run`, without its twelve looks at the monitor set."""
-    builder = Builder(spec.coupling, spec.recipe, 0)
-    train = builder.train()
-    network = models.build(spec.model, train.shape, 4, spec.recipe, stream(0))
-    trainer = loop.Trainer(network, train, builder.monitor(), spec.recipe, 0, hardware)
-    trainer.monitor_steps = trainer.monitor_steps[:0]
-    with kernels.applied(network) if hardware.device.type == "cpu" else nullcontext():
-        while True:
-            yield from trainer.run_epoch()
+    train = spec.builder().train()
+    network = models.build(spec.model, train.shape, len(spec.coupling.labels), spec.recipe, stream(0))
+
+    def seconds(count: int) -> float:
+        times = []
+
+        def progress(done: int, _: int) -> None:
+            times.extend([now(hardware)] if done % count == 0 else [])
+            if len(times) == 2:
+                raise InterruptedError
+
+        with hardware.session(network), suppress(InterruptedError):
+            loop.train(network, train, spec.recipe, 0, hardware, progress=progress)
+        return (times[1] - times[0]) / count
+
+    return seconds
 
 
-def our_stack(spec: SlabSpec, hardware: Hardware, size: int, chunk: int) -> Steps:
-    """The loop of a slab sweep, with `size` models at once. It does its work at every `chunk`-th item."""
+def our_stack(spec: SlabSpec, hardware: Hardware, size: int) -> Timer:
+    """The loop of a slab sweep with `size` models at once, for each of them."""
     data = draw(spec.recipe, spec.recipe.n, 0, "train")
-    stack = slabs.Stack(
-        [slabs.Member(spec.recipe, data, slabs.initial_parameters(spec.recipe, k), k) for k in range(size)], hardware
-    )
-    for start in itertools.count(0, chunk):
-        stack.advance(start, start + chunk)
-        yield from range(chunk)
+    members = [slabs.Member(spec.recipe, data, slabs.initial_parameters(spec.recipe, k), k) for k in range(size)]
+    stack = slabs.Stack(members, hardware)
+
+    def seconds(count: int) -> float:
+        with hardware.session():
+            stack.advance(0, count)
+            start = now(hardware)
+            stack.advance(count, 2 * count)
+            return (now(hardware) - start) / count / size
+
+    return seconds

@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 ROOT = Path(__file__).parent.parent
+FIGURE_5 = "papermill notebooks/fig5.ipynb out.ipynb -p seed 3"
 HEAD = ["What", "Seconds", "Peak memory, GB"]
 # A process inherits its parent's peak memory, so each command is started from this small one.
 STOPWATCH = """import resource, subprocess, sys, time
@@ -59,10 +60,9 @@ def everyday(bench: Bench) -> Iterator[list[str]]:
     yield bench.row("`import hsb_core`", "python -c 'import hsb_core'", 5)
     yield bench.row("`hsb --help`", "hsb --help", 5)
     yield bench.row("`import torch`, for comparison", "python -c 'import torch'", 3)
-    figure = "papermill notebooks/fig5.ipynb out.ipynb -p seed 3"
-    yield bench.row("Figure 5 at `quick`, trained", figure)
-    yield bench.row("Figure 5, stored", figure, 3)
-    yield bench.row("Figure 14, the largest, stored", "env HSB_BOOK=1 papermill notebooks/fig14.ipynb out.ipynb", 3)
+    yield bench.row("Figure 5 at `quick`, trained", FIGURE_5)
+    yield bench.row("Figure 5, stored", FIGURE_5, 3)
+    yield bench.row("Figure 14, published", "papermill notebooks/fig14.ipynb out.ipynb -p profile standard -p seeds 3")
     yield bench.row("`hsb run`, stored", "hsb run mnist-cifar --seed 3", 5)
     yield bench.row("`hsb claims`", "hsb claims", 3)
     yield bench.row("Slab figure 4 at `quick`, 18 runs trained", "papermill notebooks/slabs_fig4.ipynb out.ipynb")
@@ -77,11 +77,15 @@ def everyday(bench: Bench) -> Iterator[list[str]]:
     for count in (5_000, 50_000):
         _write_images(bench.folder / f"{count}", count)
         yield bench.python(f"Reading a folder of {count:,} JPEGs", "", f"hsb.Coupling(['./{count}'], range(4)).build()")
-    start = """from hsb_core.experiments import run, specs, store
-spec, steps = specs.Spec.make('corrupted-cifar', profile='paper'), iter(range(3))
-try: run.run_spec(spec, store.Store(), retrain=True, progress=lambda *_: next(steps))
-except StopIteration: pass"""
-    yield bench.python("`corrupted-cifar` at `paper`: four steps and their monitor passes", start)
+    yield bench.row("Ten labels at `quick`", "hsb run half-inverted-mnist")
+    yield bench.row("Three levels at `quick`", "hsb run patch-mnist-cifar")
+    yield bench.row("`image_size=64`, 6 epochs", "hsb run mnist-cifar --set image_size=64 --set epochs=6")
+    own = "import torchvision; factory = lambda _, n: torchvision.models.shufflenet_v2_x0_5(num_classes=n)"
+    yield bench.python(
+        "An own ShuffleNet, 6 epochs",
+        own,
+        "hsb.run('mnist-cifar', factory, overrides={'layout': 'stacked', 'epochs': 6})",
+    )
     yield bench.row("`hsb book`, from nothing", "hsb book")
     yield bench.row("`hsb book`, unchanged", "hsb book", 3)
     largest = max((bench.folder / "_build/html").rglob("*.html"), key=lambda page: page.stat().st_size)

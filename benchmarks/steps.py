@@ -1,80 +1,93 @@
 """Milliseconds a training step: textbook, careful and ours, in turns, beside the matrix-product ceiling."""
 
-import time
-from collections import deque
-from collections.abc import Iterator
-from contextlib import nullcontext
-from itertools import islice
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from statistics import median
+from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks import contenders
-from hsb_core.experiments.slab_runs import SlabSpec
-from hsb_core.experiments.specs import Spec
+from benchmarks.contenders import Timer, timer
+from hsb_core.runs.images import ImageSpec
+from hsb_core.slabs.runs import SlabSpec
+from hsb_core.training.cpu import kernels, threads, winograd
 from hsb_core.training.hardware import Hardware
 
-ROUNDS = 7
+ROUNDS = 5
+SAMPLE = {"data": "sample", "train_per_class": 4096}  # whole batches, and no download
+TITLES = {"resnet18": "ResNet-18", "resnet18-imagenet-stem": "ImageNet stem", "mlp": "MLP"}
+PLAIN_LAYERS = {kind: kernel for kind, kernel in kernels.KERNELS.items() if kind.__module__.startswith("torch.")}
+WITHOUT: dict[str, Callable[[], AbstractContextManager[Any]]] = {
+    "the wide batch norm": partial(patch.object, kernels, "KERNELS", PLAIN_LAYERS),
+    "Winograd": partial(patch.object, winograd, "pays", lambda *_: False),
+    "`mallopt`": partial(patch.object, kernels, "reusing_memory", nullcontext),
+    "helper threads": partial(patch.object, threads, "count", lambda: 1),
+}
 
 
-def _seconds(steps: Iterator[object], count: int, hardware: Hardware) -> float:
-    """For one step, as the mean of `count` after as many untimed ones."""
-    times = []
-    for _ in range(2):
-        deque(islice(steps, count), maxlen=0)
-        if hardware.device.type != "cpu":
-            torch.accelerator.synchronize()
-        times.append(time.perf_counter())
-    return (times[1] - times[0]) / count
+def _in_turns(timers: Sequence[Timer], count: int) -> list[float]:
+    rounds = [[seconds(count) for seconds in timers] for _ in range(ROUNDS)]
+    return [median(times) for times in zip(*rounds, strict=True)]
+
+
+def _ms(seconds: float) -> str:
+    return f"{1000 * seconds:,.{0 if seconds > 0.1 else 1 if seconds > 0.01 else 2}f}"
 
 
 def ceiling(hardware: Hardware) -> float:
     """FLOP/s of a large matrix product in our precision: the best of several."""
     n = 8192 if hardware.device.type == "cuda" else 2048
     a = torch.randn(n, n, device=hardware.device, dtype=torch.bfloat16 if hardware.precision == "bf16" else None)
-    return 2 * n**3 / min(_seconds(iter(lambda: a @ a is None, True), 2, hardware) for _ in range(ROUNDS))
+    return 2 * n**3 / min(timer(iter(lambda: a @ a is None, True), hardware)(2) for _ in range(ROUNDS))
 
 
-def _flops(spec: Spec | SlabSpec) -> int:
+def _flops(spec: ImageSpec | SlabSpec) -> int:
     with FlopCounterMode(display=False) as counter:
         contenders.plain_model(spec)(contenders.tensors(spec)[0][:2]).sum().backward()
     return counter.get_total_flops() * spec.recipe.batch_size // 2
 
 
-def _row(title: str, spec: Spec | SlabSpec, hardware: Hardware) -> list[str]:
-    gpu, flops = hardware.device.type == "cuda", _flops(spec)
-    count, stacked = 200 if gpu else min(200, max(1, round(5e10 / flops))), 1
-    if isinstance(spec, SlabSpec):
-        stacked = 64 if gpu else 1
-        our_steps = contenders.our_stack(spec, hardware, stacked, count)
-    else:
-        our_steps = contenders.ours(spec, hardware)
-    loops = [contenders.textbook(spec, hardware), contenders.careful(spec, hardware), our_steps]
-    rounds: list[list[float]] = [[], [], []]
-    for _ in range(ROUNDS):
-        for steps, times in zip(loops, rounds, strict=True):
-            with hardware.session() if steps is our_steps else nullcontext():
-                times.append(_seconds(steps, count, hardware))
-    textbook, careful, ours = map(median, rounds)
-    ours /= stacked
-    speeds = [f"{textbook / ours:.2f}×", f"{careful / ours:.2f}×", f"{100 * flops / ours / ceiling(hardware):.0f}%"]
-    return [
-        title,
-        *(f"{1000 * t:,.{0 if t > 0.1 else 1 if t > 0.01 else 2}f}" for t in (textbook, careful, ours)),
-        *speeds,
-    ]
+def _row(title: str, spec: ImageSpec | SlabSpec, ours: Timer, hardware: Hardware) -> list[str]:
+    flops = _flops(spec)
+    count = 200 if hardware.device.type == "cuda" else min(200, max(1, round(3e10 / flops)))
+    others = [timer(loop(spec, hardware), hardware) for loop in (contenders.textbook, contenders.careful)]
+    *theirs, our_time = times = _in_turns([*others, ours], count)
+    share = f"{100 * flops / our_time / ceiling(hardware):.0f}%"
+    return [title, *map(_ms, times), *(f"{time / our_time:.2f}×" for time in theirs), share]
 
 
 def rows(hardware: Hardware) -> Iterator[list[str]]:
     yield ["Work", "Textbook, ms", "Careful, ms", "Ours, ms", "Against textbook", "Against careful", "Of the ceiling"]
-    for model, title in (("resnet18", "ResNet-18"), ("resnet18-imagenet-stem", "ImageNet stem"), ("mlp", "MLP")):
+    for model, title in TITLES.items():
         for profile in ("quick", "standard", "paper"):
-            sample = {"data": "sample", "train_per_class": 4096}  # whole batches, and no download
-            yield _row(f"{title}, `{profile}`", Spec.make("mnist-cifar", model, profile, 0, sample), hardware)
-    threads = torch.get_num_threads()
+            spec = ImageSpec.make("mnist-cifar", model, profile, 0, SAMPLE)
+            yield _row(f"{title}, `{profile}`", spec, contenders.ours(spec, hardware), hardware)
+    before = torch.get_num_threads()
     torch.set_num_threads(1)  # as in a sweep, which has one run on each core
+    how, size = ("a model of 64 at once", 64) if hardware.device.type == "cuda" else ("one thread", 1)
     for profile in ("quick", "paper"):
-        how = "a model of 64 at once" if hardware.device.type == "cuda" else "one thread"
-        yield _row(f"Slabs, `{profile}`, {how}", SlabSpec.make("lms5", profile), hardware)
-    torch.set_num_threads(threads)
+        slabs = SlabSpec.make("lms5", profile)
+        yield _row(f"Slabs, `{profile}`, {how}", slabs, contenders.our_stack(slabs, hardware, size), hardware)
+    torch.set_num_threads(before)
+
+
+def _changed(change: Callable[[], AbstractContextManager[Any]], seconds: Timer, count: int) -> float:
+    with change():
+        return seconds(count)
+
+
+def each_kernel(hardware: Hardware) -> Iterator[list[str]]:
+    """Our step with one of the CPU's measures taken away at a time."""
+    yield ["Work", "Ours, ms", *(f"Without {name}" for name in WITHOUT)]
+    for model, profile, count in (
+        ("resnet18", "quick", 4),
+        ("resnet18", "standard", 2),
+        ("resnet18-imagenet-stem", "paper", 2),
+    ):
+        ours = contenders.ours(ImageSpec.make("mnist-cifar", model, profile, 0, SAMPLE), hardware)
+        whole, *others = _in_turns([ours, *(partial(_changed, change, ours) for change in WITHOUT.values())], count)
+        yield [f"{TITLES[model]}, `{profile}`", _ms(whole), *(f"{time / whole:.2f}×" for time in others)]

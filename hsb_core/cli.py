@@ -1,39 +1,40 @@
 """The `hsb` command. Each subcommand imports what it needs, so `--help` is instant."""
 
 import argparse
+import io
 import json
+import os
 import re
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hsb_core import __version__
 from hsb_core.errors import HSBError
+from hsb_core.writing import check_outputs
 
 Arguments = argparse.Namespace
 
 
-def _settings(pairs: Sequence[str]) -> dict[str, str]:
+def _settings(pairs: Sequence[str], option: str = "--set") -> dict[str, str]:
     settings = {}
     for pair in pairs:
         name, equals, value = (part.strip() for part in pair.partition("="))
         if not equals:
-            raise HSBError(f"Cannot read --set {pair!r}: write KEY=VALUE, such as epochs=30.")
+            raise HSBError(f"Cannot read {option} {pair!r}: write KEY=VALUE.")
         if name in settings:
-            raise HSBError(f"Setting {name!r} is given twice: keep one (in a sweep, list values as {name}=A,B).")
+            raise HSBError(f"{option} {name} is given twice: keep one (in a sweep, list values as {name}=A,B).")
         settings[name] = value
     return settings
 
 
-def _seeds(text: str) -> list[int]:
-    seeds: list[int] = []
+def _seeds(text: str) -> Iterator[int]:
     for part in text.split(","):
-        span = re.fullmatch(r"\s*(\d+)\s*(?:-\s*(\d+)\s*)?", part)
+        span = re.fullmatch(r"\s*(\d{1,30})\s*(?:-\s*(\d{1,30})\s*)?", part)
         if not span or int(span[2] or span[1]) < int(span[1]):
             raise HSBError(f"Cannot read --seeds {text!r}: write numbers and rising ranges, such as 0-4,7.")
-        seeds += range(int(span[1]), int(span[2] or span[1]) + 1)
-    return seeds
+        yield from range(int(span[1]), int(span[2] or span[1]) + 1)
 
 
 def _words(values: Sequence[str] | None) -> list[str] | None:
@@ -41,31 +42,29 @@ def _words(values: Sequence[str] | None) -> list[str] | None:
 
 
 def _run(args: Arguments) -> int:
-    from hsb_core.experiments import run, slab_runs
+    from hsb_core.lookup import NO_MODELS, make_spec
+    from hsb_core.runs.run import obtain
+    from hsb_core.runs.store import open_store
 
-    options = {"overrides": _settings(args.set), "device": args.device, "retrain": args.retrain}
-    if slab_runs.slab_dataset(args.coupling):
-        if args.model:
-            raise HSBError("A slab run has no --model: change its network with --set depth=, width= or activation=.")
-        slabs = slab_runs.run(args.coupling, args.profile, args.seed, **options)
-        fields, lines = slabs.to_dict(), [slabs.spec, slabs.headline]
-    else:
-        result = run.run(args.coupling, args.model or "resnet18", args.profile, args.seed, **options)
-        reference = f"(a perfect classifier with no shortcut has AHCA {result.ahca_reference:.1f})"
-        fields, lines = result.to_dict(), [result.spec, f"{result.headline} {reference}", result.tree()]
-    lines.append(f"{fields['origin'].capitalize()}: {fields['path']}")
-    print(json.dumps(fields) if args.json else "\n".join(map(str, lines)))
+    spec = make_spec(args.coupling, args.model, args.profile, args.seed, _settings(args.set))
+    if args.model and "model" not in spec.subject:
+        raise HSBError(NO_MODELS)
+    result = obtain(spec, open_store(), args.device, args.retrain)
+    text = f"{spec}\n{result.report()}\n{result.origin.capitalize()}: {result.path}"
+    print(json.dumps(result.to_dict()) if args.json else text)
     return 0
 
 
 def _sweep(args: Arguments) -> int:
-    from hsb_core.experiments.sweep import summarize, sweep
-    from hsb_core.views.tables import check_destination, summary_text, to_csv
+    from hsb_core.sweeps.slurm import SlurmOptions
+    from hsb_core.sweeps.sweep import sweep
+    from hsb_core.sweeps.table import summarize
+    from hsb_core.views.tables import summary_text, to_csv
 
-    for path in filter(None, (args.csv, args.summary)):
-        check_destination(path)
+    inputs = [path for path in map(Path, args.subjects) if path.is_file()]
+    check_outputs([path for path in (args.csv, args.summary) if path], inputs)
     settings = {name: value.split(",") for name, value in _settings(args.set).items()}
-    slurm = {name: getattr(args, name) for name in ("partition", "account", "gpus", "time", "memory")}
+    args.sbatch = _settings(args.sbatch, "--sbatch")
     table = sweep(
         args.subjects,
         models=_words(args.model),
@@ -73,7 +72,7 @@ def _sweep(args: Arguments) -> int:
         grid={name: values for name, values in settings.items() if len(values) > 1},
         overrides={name: values[0] for name, values in settings.items() if len(values) == 1},
         analyses=_words(args.analyses),
-        slurm={name: value for name, value in slurm.items() if value is not None},
+        slurm={name: getattr(args, name) for name in SlurmOptions.model_fields if getattr(args, name)},
         **{name: getattr(args, name) for name in ("profile", "store", "on", "device", "workers", "threads")},
     )
     summary = summarize(table)
@@ -97,10 +96,11 @@ def _data(args: Arguments) -> int:
 
 
 def _claims(args: Arguments) -> int:
-    from hsb_core.experiments.scorecard import scorecard
+    from hsb_book.claims.display import Remarks, summary, verdicts
+    from hsb_book.claims.judging import scorecard
     from hsb_core.views.tables import to_csv
-    from hsb_core.views.verdicts import Remarks, summary, verdicts
 
+    check_outputs([args.csv] if args.csv else [], [])
     if args.store and not args.store.is_dir():
         raise HSBError(f"There is no folder {args.store}: check --store.")
     findings = scorecard(args.store) if args.store else scorecard()
@@ -112,14 +112,14 @@ def _claims(args: Arguments) -> int:
 
 
 def _book(args: Arguments) -> int:
-    from hsb_core.publishing.book import build
+    from hsb_book.build.book import build
 
     print(f"The book is at {build(args.folder.resolve(), args.workers)}")
     return 0
 
 
 def _init(args: Arguments) -> int:
-    from hsb_core.publishing.sources import copy_to
+    from hsb_book.build.sources import copy_to
 
     copy_to(args.folder)
     print(f"Copied the book's sources and notebooks to {args.folder}. Build them there with `hsb book`.")
@@ -157,9 +157,12 @@ def parser() -> argparse.ArgumentParser:
     cluster = sweep.add_argument_group("with --on slurm")
     cluster.add_argument("--partition")
     cluster.add_argument("--account")
-    cluster.add_argument("--gpus", metavar="N", help="GPUs a job; default: 0")
+    cluster.add_argument("--qos")
+    cluster.add_argument("--constraint")
+    cluster.add_argument("--gpus", metavar="[TYPE:]N", help="GPUs a job, each for a run of its own; default: 0")
     cluster.add_argument("--time", help="minutes or HH:MM:SS a job; default: 120")
     cluster.add_argument("--memory", metavar="8G", help="memory a job")
+    cluster.add_argument("--sbatch", action="append", default=[], metavar="KEY=VALUE", help="any other sbatch option")
 
     for sub, values in ((run, "KEY=VALUE"), (sweep, "KEY=A,B")):
         sub.add_argument("--profile", default="quick", help="quick (default), standard or paper")
@@ -180,8 +183,18 @@ def parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a console's encoding may lack a sign or a class's letters
     try:
-        return args.action(args)
+        status = args.action(args)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except MemoryError:
+        print("hsb: out of memory. Lower the sizes, or raise this process's limit.", file=sys.stderr)
+        return 2
     except HSBError as error:
         print(f"hsb: {error}", file=sys.stderr)
         return 2

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
@@ -29,13 +30,8 @@ def thread_limits(threads: int) -> dict[str, str]:
     return {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "MKL", "OPENBLAS")}
 
 
-def in_book() -> bool:
-    """Whether `hsb book` is running this process."""
-    return bool(os.environ.get("HSB_BOOK"))
-
-
 def _quiet() -> bool:
-    return QUIET.get() or in_book() or bool(os.environ.get("HSB_QUIET"))
+    return QUIET.get() or bool(os.environ.get("HSB_QUIET"))
 
 
 def say(message: str) -> None:
@@ -44,10 +40,11 @@ def say(message: str) -> None:
         tqdm.write(message, file=sys.__stderr__)
 
 
-def bar(total: int, label: str, unit: str, initial: int = 0) -> "tqdm[Any]":
+def bar(total: int, label: str, unit: str, initial: int = 0, items: Iterable[Any] | None = None) -> "tqdm[Any]":
     """A progress bar with the time left. Logs and notebooks get few updates, and short work none."""
     live = sys.__stderr__ is not None and sys.__stderr__.isatty()
     return tqdm(
+        items,
         total=total,
         initial=initial,
         desc=label,

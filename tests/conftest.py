@@ -20,6 +20,8 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("HSB_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("HSB_DATA", str(tmp_path / "data"))
     monkeypatch.delenv("HSB_BOOK", raising=False)
+    monkeypatch.setattr("hsb_core.runs.store._usual", [])
+    monkeypatch.setattr("hsb_core.data.datasets.PAUSE", 0)
     monkeypatch.setattr("hsb_core.data.datasets.MIRRORS", {"mnist": ["absent://{}"], "cifar10": ["absent://{}"]})
     return tmp_path / "home"
 
@@ -55,6 +57,10 @@ def noise(seed, classes=2):
     import hsb_core as hsb
 
     return hsb.from_arrays(np.random.default_rng(seed).integers(0, 256, (20, 8, 8)), np.arange(20) % classes)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def wait_for(condition, seconds=120):

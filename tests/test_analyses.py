@@ -26,8 +26,9 @@ def test_dfr_finds_the_core_feature_behind_a_shortcut():
 def test_no_head_scores_an_image_that_it_has_seen():
     """With no core feature a head can only memorise, which would show as accuracy far above chance."""
     x = features(core=0)
-    predictions, _ = heads.cross_retrain(x, CUES[:, 1], np.random.default_rng(0))
-    assert (predictions == CUES[:, 1:]).mean() < 0.36
+    for parity, head in enumerate(heads.cross_retrain(x, CUES[:, 1], np.random.default_rng(0))):
+        assert (head.predict(x[:, parity::2]) == CUES[:, 1:]).mean() < 0.4
+        assert (head.predict(x[:, 1 - parity :: 2]) == CUES[:, 1:]).mean() > 0.5
     shortcut, core = heads.probe(x, CUES)
     assert shortcut == 100
     assert core < 36

@@ -13,21 +13,27 @@ from PIL import Image
 
 import hsb_core as hsb
 from hsb_core.cli import main
-from hsb_core.experiments import evidence
-from hsb_core.experiments.store import PUBLISHED, Store
 
 pytestmark = pytest.mark.xdist_group("book")  # one build serves the module
 
 HOSTILE = "</script><b>$x$"
 HOSTILE_PAGE = f"""
 import numpy as np, hsb_core as hsb
-from hsb_core.views import reports
+from hsb_book import figures
 pixels = np.random.default_rng(0).integers(0, 256, (20, 8, 8))
 own = hsb.from_arrays(pixels, np.arange(20) % 2, classes=[{HOSTILE!r}, "plain"], name={HOSTILE!r})
 result = hsb.run(hsb.Coupling(["patch", own], {{0: [0], 1: [1]}}), "mlp", overrides={{"epochs": 1, "width": 4}})
-hsb.Page("names").show("all", hsb.ConfusionExplorer(result), reports.usage(result))
+hsb.Page("names").show("all", hsb.ConfusionExplorer(result), figures.scores([result]))
 """
-PAGES = ["notebooks/fig6", "notebooks/fig9", "notebooks/slabs_fig6", "notebooks/playground", "book/method", "names"]
+PAGES = [
+    "notebooks/fig6",
+    "notebooks/fig9",
+    "notebooks/slabs_fig6",
+    "notebooks/playground",
+    "book/method",
+    "names",
+    "book/glossary",
+]
 
 
 def write_notebook(path, code, *tags):
@@ -77,7 +83,7 @@ def visit(book, browser):
 
 
 def test_the_explorer_shows_the_stored_numbers(visit):
-    results = evidence.stored("mnist-cifar", Store(PUBLISHED))
+    results = hsb.stored("mnist-cifar")
     page, shown = visit("book/index"), results[0]
     cell, detail = page.locator('[data-entry="1-1-2"]'), page.locator(".hsb-detail")
     cell.click()
@@ -136,7 +142,7 @@ def test_a_class_name_stays_text(visit):
     page.locator(".hsb-cell").first.click()
     assert f"True {HOSTILE}" in page.locator(".hsb-detail").inner_text()
     assert page.get_by_role("rowheader").first.inner_text() == HOSTILE
-    assert HOSTILE in page.locator(".hsb-table td").all_inner_texts()
+    assert HOSTILE in page.locator(".hsb-table + .hsb-note").inner_text()
     assert page.locator("article mjx-container, .hsb-table b, .hsb-grid b").count() == 0
 
 
@@ -159,6 +165,17 @@ def test_the_static_playground_switches_between_the_published_maps(visit):
     page.get_by_label("Map", exact=True).select_option("corrupted-cifar")
     assert page.locator(".hsb-result .hsb-grid").count() == 5
     assert "fog + deer" in page.locator(".hsb-leaves").inner_text()
+
+
+def test_a_page_shows_its_experiment_and_links_each_term_once(visit):
+    page = visit("notebooks/fig6")
+    assert page.locator(".cell_input:visible", has_text="hsb.Coupling(").count() == 1
+    assert page.locator(".cell_input:visible", has_text="hsb.Page(").count() == 0
+    terms = [text.lower() for text in page.locator("a.hsb-term").all_inner_texts()]
+    assert {"ahca", "pcs", "gate", "cue", "profile"} <= set(terms)
+    assert len(terms) == len(set(terms))
+    page.locator("a.hsb-term", has_text="AHCA").click()
+    assert "Average hierarchical" in page.locator(":target").inner_text()
 
 
 def test_an_unchanged_book_is_not_built_again(book):

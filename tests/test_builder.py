@@ -7,8 +7,8 @@ from trees import random_coupling
 
 import hsb_core as hsb
 from hsb_core.data import sample
-from hsb_core.data.builder import FOLDS, Builder
-from hsb_core.spec import Recipe
+from hsb_core.data.builder import Builder
+from hsb_core.settings import Recipe
 
 MNIST_CIFAR = hsb.get_coupling("mnist-cifar")
 
@@ -61,17 +61,6 @@ def test_seeds_draw_other_pairings():
     for a, b, c in zip(first, again, other, strict=True):
         assert np.array_equal(a.picks, b.picks)
         assert not np.array_equal(a.picks, c.picks)
-
-
-def test_folds_share_no_image_even_when_a_class_repeats():
-    pixels = np.random.default_rng(0).integers(0, 256, (120, 8, 8), np.uint8)
-    own = hsb.from_arrays(pixels, [0] * 35 + [1] * 85)
-    _, test = hsb.Coupling([own, own], {0: [0], 1: [1]}).build(test_per_cell=50)
-    folds = {}
-    for row, (cues, picks) in enumerate(zip(test.cues, test.picks, strict=True)):
-        for image in zip(cues, picks, strict=True):
-            assert folds.setdefault(image, row % 50 % FOLDS) == row % 50 % FOLDS
-    assert len(folds) == 7 + 17
 
 
 def test_the_monitor_set_is_the_first_rows_of_the_test_set():

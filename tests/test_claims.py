@@ -1,6 +1,5 @@
 """Verdicts on made-up results that should, and should not, flip them."""
 
-from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,27 +7,30 @@ import pytest
 from conftest import ROOT
 
 import hsb_core as hsb
+from hsb_book.claims.display import summary
+from hsb_book.claims.evidence import Evidence
+from hsb_book.claims.judging import judge
+from hsb_book.claims.rules import CLAIMS
 from hsb_core.cli import main
-from hsb_core.experiments import jobs, store
-from hsb_core.experiments.analyses import VARIANTS, analysis_name
-from hsb_core.experiments.claims import CLAIMS
-from hsb_core.experiments.evidence import Evidence
-from hsb_core.experiments.result import Outcome
-from hsb_core.experiments.scorecard import judge
-from hsb_core.experiments.specs import Spec
 from hsb_core.metrics.scores import hierarchical, ideal
-from hsb_core.views.verdicts import summary
+from hsb_core.runs import store
+from hsb_core.runs.analyses import VARIANTS, analysis_name
+from hsb_core.runs.images import ImageSpec, RunScore
+from hsb_core.sweeps.plan import plan
 
 
 def made_up(name, counts, model="resnet18", profile="paper", overrides=None):
-    outcome = Outcome(Spec.make(name, model, profile, 0, overrides), counts, np.zeros(0))
+    outcome = RunScore(ImageSpec.make(name, model, profile, 0, overrides), counts, np.zeros(0))
     outcome.origin = "trained"
     return outcome
 
 
-def verdict(text, results, variant="", profile="paper", overrides=None):
-    claim = next(claim for claim in CLAIMS if claim.text.startswith(text) and variant in claim.variant)
-    return judge(claim, Evidence(results, profile, overrides)).verdict
+def verdict(text, results, profile="paper", overrides=None):
+    """The one verdict that every variant of a claim gets, of those that these results can test."""
+    evidence = Evidence(results, profile, overrides)
+    found = {judge(claim, evidence).verdict for claim in CLAIMS if claim.text.startswith(text)} - {"no result"}
+    assert len(found) <= 1, found
+    return found.pop() if found else "no result"
 
 
 def accurate(name, percent):
@@ -63,12 +65,13 @@ def test_only_the_papers_protocol_tests_a_number(options):
 
 
 @pytest.mark.parametrize(
-    ("profile", "ending"), [("paper", "1 of the 2 tested at the paper's protocol."), ("quick", "Du.")]
+    ("profile", "ending"), [("paper", "1 of the 4 tested at the paper's protocol."), ("quick", "Du.")]
 )
 def test_the_summary_counts_only_the_numbers_that_were_tested(profile, ending):
-    evidence = Evidence([made_up("mnist-patch", accurate("mnist-patch", 100), profile=profile)], profile)
+    at_chance = made_up("mnist-patch", np.ones((2, 4, 4)) + np.eye(4) * 2, profile=profile)  # PCS 50, AHCA −33
+    baseline = made_up("cifar-baseline", accurate("cifar-baseline", 88), profile=profile)  # semantic 91, for 98.3
+    evidence = Evidence([at_chance, baseline], profile)
     findings = [judge(claim, evidence) for claim in CLAIMS]
-    findings = [replace(f, verdict="differs") if f.verdict == "matches" and f.claim.printed else f for f in findings]
     assert summary(findings).endswith(ending)
 
 
@@ -81,6 +84,7 @@ def test_a_claim_without_its_runs_has_no_verdict():
     [
         ("The simple cue picks", "mnist-cifar", []),
         ("The complex cue still", "mnist-cifar", SEMANTIC),
+        ("The simple cue picks", "patch-mnist", []),
         ("Errors are semantic", "mnist-cifar", SEMANTIC),
         ("The patch is followed", "patch-mnist", []),
         ("Under the upper-left", "patch-mnist", [("upper-left", 7, 2), ("upper-left", 9, 2)]),
@@ -91,8 +95,9 @@ def test_a_claim_without_its_runs_has_no_verdict():
     ],
 )
 def test_a_statement_of_the_hierarchy_fails_for_a_network_with_no_shortcut(text, name, moves):
-    assert verdict(text, [made_up(name, following(name, moves))]) == "holds"
-    assert verdict(text, [made_up(name, accurate(name, 100))]) == "does not hold"
+    models = ["resnet18", "resnet18-imagenet-stem"]
+    assert verdict(text, [made_up(name, following(name, moves), model) for model in models]) == "holds"
+    assert verdict(text, [made_up(name, accurate(name, 100), model) for model in models]) == "does not hold"
 
 
 def test_one_failed_check_fails_a_statement():
@@ -114,7 +119,7 @@ def test_statements_that_compare_networks():
 )
 def test_dfr_statements(after, helps, not_enough):
     spurious, baseline = (made_up(name, accurate(name, p)) for name, p in (("mnist-cifar", 50), ("cifar-baseline", 90)))
-    spurious.store, spurious.record = store.Store(), SimpleNamespace(meta={"weights": "0"})
+    spurious.store, spurious.record = store.open_store(), SimpleNamespace(meta={"weights": "0"})
     arrays = {
         f"{v}/{part}": accurate("mnist-cifar", p)
         for v, p in zip(VARIANTS, after, strict=True)
@@ -136,9 +141,9 @@ class Run:
     ("text", "holds", "fails"),
     [
         ("The bias appears", lambda get: 55, lambda get: 56),
-        ("More predictive", lambda get: 55 if get("d") == 10 else 50, lambda get: get("d") / 3),
-        ("More data", lambda get: 54 if get("n") == 200_000 else 50, lambda get: 55 if get("n") == 200_000 else 50),
-        ("Balanced modes", lambda get: 55 if get("p_plus") == 2 / 3 else 50, lambda get: 50 + get("p_plus")),
+        ("More predictive", lambda get: 55 if get("d") <= 10 else 50, lambda get: get("d") / 3),
+        ("More data", lambda get: 54 if get("n") >= 200_000 else 50, lambda get: 55 if get("n") >= 200_000 else 50),
+        ("Balanced modes", lambda get: 55 if get("p_plus") >= 1 / 2 else 50, lambda get: 50 + get("p_plus")),
         ("A noisier", lambda get: 50 + 20 * get("noise"), lambda get: 50 + 10 * get("noise")),
         ("With enough noise", lambda get: 95, lambda get: 94 if get("data_seed") == 7 else 100),
         ("The change is abrupt", lambda get: 50 if get("noise") < 0.3 else 99, lambda get: 50 + 100 * get("noise")),
@@ -146,7 +151,7 @@ class Run:
     ],
 )
 def test_slab_statements(text, holds, fails):
-    specs = [job.spec for job in jobs.plan("slabs", profile="paper")]
+    specs = [job.spec for job in plan("slabs", profile="paper")]
     found = [verdict(text, [Run(spec, rule(spec.setting)) for spec in specs]) for rule in (holds, fails)]
     assert found == ["holds", "does not hold"]
 

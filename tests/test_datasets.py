@@ -63,10 +63,17 @@ def root(tmp_path, monkeypatch):
 
 @pytest.fixture
 def server(tmp_path):
+    tries = []
+
     class Handler(http.server.SimpleHTTPRequestHandler):
         def do_GET(self):
             if self.path.startswith("/silent"):
                 return time.sleep(1)
+            if self.path.startswith("/picky"):  # refuses a library's name, and is busy at the first try
+                tries.append(self.path)
+                if "python" in self.headers["User-Agent"] or tries.count(self.path) == 1:
+                    return self.send_error(503)
+                self.path = self.path.replace("picky", "good")
             return super().do_GET()
 
     put(tmp_path / "served/good", ARCHIVES)
@@ -109,7 +116,7 @@ def test_every_form_of_mnist_is_reused(root, folder, files):
 def test_download_passes_over_bad_mirrors(server, monkeypatch, capsys):
     monkeypatch.setattr(datasets, "TIMEOUT", 0.5)
     monkeypatch.setattr(
-        datasets, "MIRRORS", {"mnist": server("good"), "cifar10": server("silent", "no", "wrong", "good")}
+        datasets, "MIRRORS", {"mnist": server("picky"), "cifar10": server("silent", "no", "wrong", "good")}
     )
     assert main(["data"]) == 0
     assert "cifar10: 10 train, 2 test" in capsys.readouterr().out
@@ -117,8 +124,10 @@ def test_download_passes_over_bad_mirrors(server, monkeypatch, capsys):
 
 
 def test_a_failed_download_says_where_to_put_which_file(server, root, monkeypatch, home):
-    monkeypatch.setattr(datasets, "MIRRORS", {"cifar10": server("wrong")})
-    with pytest.raises(hsb.HSBError, match=f"cifar-10-python.tar.gz and put it in {root}"):
+    monkeypatch.setattr(datasets, "MIRRORS", {"cifar10": server("wrong", "no")})
+    with pytest.raises(
+        hsb.HSBError, match=f"checksum was wrong; HTTP 404.*cifar-10-python.tar.gz and put it in {root}"
+    ):
         hsb.run("cifar-baseline", profile="standard", seed=77)
     assert not list(root.glob("*.gz")) + list(home.rglob("*.npz"))
 

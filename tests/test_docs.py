@@ -1,5 +1,6 @@
 """The manual's commands and snippets run as written, and its numbers are those of the published runs."""
 
+import inspect
 import re
 import shlex
 import subprocess
@@ -9,12 +10,14 @@ import pytest
 from conftest import ROOT, write_folder
 
 import hsb_core as hsb
+from hsb_book import figures
+from hsb_book.build import reference
+from hsb_book.claims.display import summary
+from hsb_book.claims.judging import scorecard
+from hsb_book.figures.summaries import spread
 from hsb_core import cli
-from hsb_core.data import files
-from hsb_core.experiments import slurm, sweep
-from hsb_core.experiments.scorecard import scorecard
-from hsb_core.views.tables import spread
-from hsb_core.views.verdicts import summary
+from hsb_core.data import coupling_files
+from hsb_core.sweeps import slurm, sweep
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "book").glob("*.md"))]
 
@@ -68,7 +71,9 @@ def test_snippets(page, tmp_path, shared_home, monkeypatch):
     script = ""
     for language, text in blocks(page):
         if language == "yaml":
-            assert isinstance(files.from_mapping(files.parse(text, page.name), tmp_path), hsb.Coupling)
+            assert isinstance(
+                coupling_files.from_mapping(coupling_files.parse(text, page.name), tmp_path), hsb.Coupling
+            )
             (tmp_path / "pets.yml").write_text(text)
         script += text if language == "python" else ""
         for line in text.splitlines() if language == "sh" else ():
@@ -87,13 +92,28 @@ def test_commands_and_names_within_sentences_exist():
     assert set(re.findall(r"`make (\w+)", text)) <= set(re.findall(r"^(\w+):", (ROOT / "Makefile").read_text(), re.M))
 
 
+def test_the_api_page_gives_every_function_its_parameters_result_and_example():
+    shared, *parts = re.split(r"^### ", (ROOT / "book/api.md").read_text(encoding="utf-8"), flags=re.MULTILINE)
+    entries = dict(part.split("\n", 1) for part in parts)
+    public = {f"hsb.{name}" for name in hsb.__all__} - {"hsb.slabs", "hsb.plots", "hsb.HSBError", "hsb.STUDIES"}
+    public |= {f"hsb.slabs.{name}" for name in hsb.slabs.__all__} | {f"figures.{name}" for name in figures.__all__}
+    public |= {f"hsb.plots.{name}" for name in hsb.plots.__all__} | {"hsb.Coupling.build"}
+    assert set(entries) == public
+    for name, text in entries.items():
+        assert f"<!-- signature: {name} -->" in text
+        assert "**Result:**" in text
+        assert f"{name.replace('hsb.Coupling.', '.')}(" in text.split("```python")[1]
+        parameters = set(inspect.signature(reference.named(name)).parameters) - {"self"}
+        assert {parameter for parameter in parameters if f"`{parameter}" not in shared + text} == set(), name
+
+
 def test_the_readme_repeats_the_scorecard():
     findings, readme = scorecard(), (ROOT / "README.md").read_text(encoding="utf-8")
     headlines = [
         "AHCA of mnist-cifar",
         "PCS of mnist-cifar",
-        "DFR re-paired, standard accuracy",
-        "Baseline, standard accuracy",
+        "DFR re-paired, accuracy",
+        "Baseline, accuracy",
     ]
     for text in headlines:
         cifar, imagenet = (f for f in findings if f.claim.text == text)

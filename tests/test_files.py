@@ -2,8 +2,8 @@ import pytest
 from conftest import write_folder
 
 import hsb_core as hsb
-from hsb_core.data.files import to_yaml
-from hsb_core.experiments.catalog import COUPLINGS
+from hsb_core.data.catalog import COUPLINGS
+from hsb_core.data.coupling_files import to_yaml
 
 CLEAN = "levels: [mnist, cifar10]\ntree:\n  1: [automobile, cat]\n  2: [dog, truck]\n"
 
@@ -45,6 +45,13 @@ def test_files_as_people_type_them(tmp_path, content):
         (CLEAN + "layout: stack", "'layout' cannot be 'stack'"),
         ("# é\n".encode("cp1252") + CLEAN.encode(), "save it as UTF-8"),
         ("", "needs the keys"),
+        (CLEAN.replace("automobile, cat", "1-3"), "Write each number by itself"),
+        pytest.param(CLEAN + "name: " + "[" * 3000 + "]" * 3000, "50 levels of nesting", id="deep"),
+        pytest.param(
+            CLEAN + "name: [&a0 [1]" + "".join(f", &a{i + 1} [{f'*a{i}, ' * 9}]" for i in range(12)) + "]",
+            "100,000 values",
+            id="aliases",
+        ),
     ],
 )
 def test_bad_files_name_the_cause(tmp_path, content, message):

@@ -6,7 +6,7 @@ import pytest
 from trees import random_coupling
 
 import hsb_core as hsb
-from hsb_core.experiments.catalog import CATEGORIES
+from hsb_book.paper import CATEGORIES
 from hsb_core.metrics.scores import hierarchical, ideal
 
 ONE = [[95, 5, 0, 0], [5, 95, 0, 0], [5, 85, 10, 0], [80, 10, 0, 10]]  # the book's worked example
@@ -94,6 +94,13 @@ def test_labels_that_a_model_guesses_between_stay_together():
         (("automobile", "cat"), {"1": 100}),
         (("dog", "truck"), {"2": 100}),
     ]
+
+
+def test_unequal_cells_give_the_tree_of_equal_ones():
+    ignoring = np.broadcast_to(7 + 72 * np.eye(4, dtype=int), (2, 4, 4))
+    weights = np.array([[95, 95, 5, 5], [5, 5, 95, 95]])[..., None]
+    assert hsb.score("mnist-cifar", ignoring * weights).tree().order == ("cifar10",)
+    assert repr(hsb.score("mnist-cifar", WORKED * weights).tree()) == repr(hsb.score("mnist-cifar", 10 * WORKED).tree())
 
 
 def test_guessing_gives_an_empty_tree():

@@ -1,4 +1,7 @@
 import re
+import shlex
+import subprocess
+from collections import Counter
 
 import nbformat
 import pandas as pd
@@ -7,7 +10,9 @@ import pytest
 import yaml
 from conftest import ROOT, TINY, write_folder
 
-from hsb_core.publishing import sources
+import hsb_core as hsb
+from hsb_book.build import page_parameters, sources
+from hsb_book.figures.summaries import spread
 
 NOTEBOOKS = sorted(path.stem for path in (ROOT / "notebooks").glob("*.ipynb"))
 TINY_IMAGES = TINY | {"epochs": 1, "test_per_cell": 4, "train_per_class": 8}
@@ -74,8 +79,36 @@ def test_every_notebook_runs_and_saves_its_figures(name, execute, tmp_path, shar
     for cell in notebook.cells:
         if "figure" in cell.metadata.tags:
             assert any("image/png" in output.get("data", {}) for output in cell.outputs)
-    saved = {path.suffix: path.read_bytes()[:4] for path in (tmp_path / "figures").iterdir()}
-    assert (saved[".pdf"], saved[".png"]) == (b"%PDF", b"\x89PNG")
+            shown = re.search(r'page\.show\(\s*"([\w-]+)"', cell.source)[1]
+            stem = tmp_path / "figures" / f"{name}-{shown}"
+            saved = [stem.with_suffix(suffix).read_bytes()[:4] for suffix in (".pdf", ".png")]
+            assert saved == [b"%PDF", b"\x89PNG"]
+
+
+def test_no_paragraph_is_pasted_from_page_to_page():
+    cells = [cell for name in NOTEBOOKS for cell in nbformat.read(ROOT / f"notebooks/{name}.ipynb", 4).cells]
+    paragraphs = [part for cell in cells if cell.cell_type == "markdown" for part in cell.source.split("\n\n")]
+    assert [part for part, count in Counter(paragraphs).items() if count > 1 and not part.startswith("#")] == []
+
+
+@pytest.mark.parametrize("name", ["fig5", "fig21", "stems", "slabs_fig3"])
+def test_the_printed_command_gives_the_pages_numbers_from_the_published_results(name, execute, tmp_path, home):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HSB_BOOK", "1")
+        page = execute(name, **page_parameters.of(ROOT / f"notebooks/{name}.ipynb"))
+    command = shlex.split(re.search(r"^papermill .*", text(page), re.MULTILINE)[0])
+    (tmp_path / "notebooks").symlink_to(ROOT / "notebooks")
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert text(nbformat.read(tmp_path / "out.ipynb", 4)) == text(page)
+    assert "and trains nothing. Adding -p retrain True" in text(page)
+    assert not home.exists()
+    if name == "fig5":
+        shown = [
+            result
+            for result in hsb.stored("mnist-cifar")
+            if result.spec.family == hsb.stored("mnist-cifar")[0].spec.family
+        ]
+        assert spread((result.ahca for result in shown), 2) in text(page)
 
 
 def test_parameters_as_papermill_passes_them(execute, tmp_path):
@@ -104,6 +137,7 @@ def test_the_tutorial_takes_the_readers_folder(execute, tmp_path):
         ({"sede": 3}, "Unknown parameter 'sede'. Did you mean 'seed'"),
         ({"seed": True}, "'seed' cannot be True"),
         ({"retrain": "maybe"}, "'retrain' cannot be 'maybe'"),
+        ({"save": 202401}, "with -r save NAME"),
         ({"overrides": "epochs"}, "'overrides' cannot be"),
     ],
 )

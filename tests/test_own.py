@@ -7,17 +7,14 @@ import pandas as pd
 import pytest
 import torch
 import torchvision
-from conftest import TINY, noise, write_folder
+from conftest import noise, write_folder
 from PIL import Image
-from torch import nn
 
 import hsb_core as hsb
-from hsb_core.views import reports
 
 SHORT = {"epochs": 1, "width": 4}
 PIXELS = np.random.default_rng(0).integers(0, 256, (20, 32, 32, 3), np.uint8)
 LABELS = np.arange(20) % 2
-NO_WIDTH = {k: v for k, v in TINY.items() if k != "width"}
 
 
 def everything(level, tree=(0, 1), **settings):
@@ -124,74 +121,10 @@ def test_a_result_opens_without_its_images(tmp_path):
     assert hsb.ConfusionExplorer(opened).data["labels"] == ("a", "b")
 
 
-def test_own_transforms():
-    def noisy(image, rng):
-        return image // 2 + rng.integers(0, 9, image.shape, np.uint8)
-
-    coupling = hsb.Coupling(
-        [{"same": lambda x: x, "flip": lambda x: x[::-1], "noisy": noisy}, "mnist"], {"same": 1, "flip": 2, "noisy": 3}
-    )
-    (same, flipped, noised), again = (
-        coupling.build(test_per_cell=2)[1].images.reshape(3, -1, 32, 32) for _ in range(2)
-    )
-    assert np.array_equal(flipped, same[:, ::-1])
-    assert np.array_equal(noised, again[2])
-    assert set(np.unique(noised - same // 2)) == set(range(9))
-    origins = [hsb.run(coupling, "mlp", overrides=TINY, cache_key=key).origin for key in (None, None, "a", "a")]
-    assert origins == ["trained", "trained", "trained", "loaded"]
-
-
-class Uncapturable(nn.Module):
-    """It branches on its data, calls .view(), drops out, and has a layer that it never uses."""
-
-    def __init__(self, channels, classes, hidden=3):
-        super().__init__()
-        self.head, self.unused = nn.Linear(hidden * 64, classes), nn.Linear(1, 1)
-        self.conv, self.dropout = nn.Conv2d(channels, hidden, 4, 4), nn.Dropout()
-
-    def forward(self, x):
-        x = self.conv(x).view(len(x), -1)
-        return self.head(self.dropout(x.tanh() if x.sum().item() > 0 else x.sigmoid()))
-
-
-def test_an_own_model_is_reused_only_under_a_key_and_unedited():
-    hidden = 3
-
-    def factory(channels, classes):
-        return Uncapturable(channels, classes, hidden)
-
-    runs = [hsb.run("mnist-cifar", factory, overrides=NO_WIDTH, cache_key=key) for key in (None, None, "a", "a")]
-    assert [run.origin for run in runs] == ["trained", "trained", "trained", "loaded"]
-    assert runs[0].loss.tolist() == runs[1].loss.tolist()
-    assert hsb.dfr(runs[0]).held_out.counts.sum() == 64
-    hidden = 4
-    assert hsb.run("mnist-cifar", factory, overrides=NO_WIDTH, cache_key="a").origin == "trained"
-
-
-def test_a_torchvision_model_on_the_stacked_layout():
-    def factory(channels, classes):
-        return torchvision.models.shufflenet_v2_x0_5(num_classes=classes)
-
-    with pytest.raises(hsb.HSBError, match="layout=stacked"):
-        hsb.run("mnist-cifar", factory, overrides=NO_WIDTH)
-    result = hsb.run("mnist-cifar", factory, overrides=NO_WIDTH | {"layout": "stacked", "validation": 0.01})
-    assert isinstance(result.model().body, torchvision.models.ShuffleNetV2)
-    assert result.validation.counts.sum() == 8 * 4
-
-
-@pytest.mark.parametrize(
-    ("model", "message"),
-    [(nn.Linear(1, 1), "not a module"), (lambda c, n: None, "must return"), (lambda c, n: nn.Flatten(), r"\(2, 4\)")],
-)
-def test_bad_models_are_refused(model, message):
-    with pytest.raises(hsb.HSBError, match=message):
-        hsb.run("mnist-cifar", model)
-
-
 def test_class_names_stay_text_in_a_csv(tmp_path):
     level = hsb.from_arrays(PIXELS, LABELS, classes=["=1+1", "@x"])
-    hsb.to_csv(reports.usage(hsb.run(hsb.Coupling([level], [0, 1]), "mlp", overrides=SHORT)).frame, tmp_path / "a.csv")
-    assert pd.read_csv(tmp_path / "a.csv")["Class"].tolist() == ["'=1+1", "'@x"] * 2
+    hsb.to_csv(hsb.run(hsb.Coupling([level], [0, 1]), "mlp", overrides=SHORT).usage, tmp_path / "a.csv")
+    assert pd.read_csv(tmp_path / "a.csv")["class"].tolist() == ["'=1+1", "'@x"] * 2
     hsb.to_csv(pd.DataFrame({"=head": [-1.5]}, index=["-row"]), tmp_path / "b.csv")
     assert list(csv.reader((tmp_path / "b.csv").read_text().splitlines())) == [["index", "'=head"], ["'-row", "-1.5"]]
 

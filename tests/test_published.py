@@ -2,15 +2,18 @@ import shutil
 
 import numpy as np
 import pytest
+from conftest import ROOT
 
 import hsb_core as hsb
-from hsb_core.experiments import jobs
-from hsb_core.experiments.remarks import remarks
-from hsb_core.experiments.result import Result
-from hsb_core.experiments.scorecard import scorecard
-from hsb_core.experiments.store import PUBLISHED, Store
-from hsb_core.experiments.studies import STUDIES
-from hsb_core.spec import PROFILES, WIDTHS
+from hsb_book.build import page_parameters
+from hsb_book.claims.judging import scorecard
+from hsb_book.claims.remarks import remarks
+from hsb_book.figures import ranking
+from hsb_book.studies import STUDIES
+from hsb_core.runs.images import ImageResult
+from hsb_core.runs.store import PUBLISHED
+from hsb_core.settings import PROFILES, WIDTHS
+from hsb_core.sweeps.plan import plan
 
 SIZES = {"quick": (400, 100, 18), "standard": (5000, 1000, 15), "paper": (5000, 1000, 150)}
 
@@ -20,14 +23,14 @@ def test_published_results_are_small():
 
 
 def test_every_published_file_opens_belongs_to_the_catalog_and_is_full_size():
-    planned = [job for profile in PROFILES for job in jobs.plan(list(STUDIES), models=list(WIDTHS), profile=profile)]
+    planned = [job for profile in PROFILES for job in plan(list(STUDIES), models=list(WIDTHS), profile=profile)]
     families = {job.spec.family for job in planned}
     for path in PUBLISHED.iterdir():
         opened, name = hsb.load(path), path.name.split(".")[0]
         run = hsb.load(PUBLISHED / f"{name}.npz")
         assert (run.spec.name, run.spec.family in families) == (name, True)
         assert not run.provenance["commit"].endswith("modified")
-        if not isinstance(run, Result):
+        if not isinstance(run, ImageResult):
             assert run.converged or run.steps == run.spec.recipe.max_steps
             continue
         train, test, epochs = SIZES[run.spec.profile]
@@ -39,40 +42,30 @@ def test_every_published_file_opens_belongs_to_the_catalog_and_is_full_size():
             assert np.all(outcome.counts.sum(-1) == test)
 
 
-@pytest.mark.parametrize(
-    ("subjects", "options"), [("mnist-cifar", {}), ("mnist-cifar", {"seeds": [70]}), ("slabs", {})]
-)
-def test_the_book_trains_nothing_above_quick(subjects, options, monkeypatch):
-    """A page takes a larger profile only where all its runs are published."""
-
-    def refuse(planned, *_):
-        raise LookupError(planned[0].spec.profile)
-
+def test_the_book_trains_nothing_above_quick(monkeypatch):
     monkeypatch.setenv("HSB_BOOK", "1")
-    monkeypatch.setattr(jobs, "work", refuse)
-    page = hsb.Page("x", profile="quick", seed=options.get("seeds", [0])[0])
-    if options:
-        with pytest.raises(LookupError, match="quick"):
-            page.runs(subjects)
-    else:
-        assert {result.origin for result in page.runs(subjects)} == {"published"}
+    hsb.Page("x")
+    assert hsb.run("mnist-cifar").origin == "published"
+    with pytest.raises(hsb.HSBError, match="trains nothing above quick"):
+        hsb.run("mnist-cifar", profile="standard", seed=70)
 
 
-def test_a_page_takes_a_profile_once_every_setting_has_its_first_seed(tmp_path, monkeypatch, capsys):
-    tiny = {"max_steps": 2, "width": 4, "n": 50, "n_validation": 50}
-    monkeypatch.setattr("hsb_core.publishing.page.PUBLISHED", tmp_path)
-    monkeypatch.setattr("hsb_core.experiments.store.PUBLISHED", tmp_path)
-    monkeypatch.setenv("HSB_BOOK", "1")
-    planned = jobs.plan("slabs-control", profile="paper", overrides=tiny)
-    firsts, shown = [job for job in planned if job.spec.seed == 0], []
-    for batch in (firsts[:-1], [firsts[-1], planned[1]]):
-        for job in batch:
-            assert not jobs.work([job], Store(tmp_path), "cpu", False)
-        runs = hsb.Page("x", profile="quick", overrides=tiny).runs("slabs-control")
-        shown.append([(run.spec.profile, run.spec.seed) for run in runs])
-    assert {profile for profile, _ in shown[0]} == {"quick"}
-    assert shown[1] == [("paper", seed) for seed in (0, 1, 0, 0, 0)]
-    assert "5 loaded from the published results; 7 with further seeds not published" in capsys.readouterr().out
+def test_a_page_takes_the_fullest_profile_that_has_all_its_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr(page_parameters, "PUBLISHED", tmp_path)
+    chosen = []
+    for profile, seed in (("quick", 0), ("standard", 1), ("standard", 0), ("standard", 2)):
+        shutil.copy(PUBLISHED / f"{plan('mnist-cifar', profile=profile, seeds=seed)[0].spec.name}.npz", tmp_path)
+        chosen.append(tuple(page_parameters.of(ROOT / "notebooks/fig5.ipynb").values()))
+    assert chosen == [("quick", 1), ("quick", 1), ("standard", 2), ("standard", 3)]
+    assert page_parameters.of(ROOT / "notebooks/fig10.ipynb") == {}  # it needs DFR too
+
+
+@pytest.mark.parametrize(("images", "expected"), [(100, "mnist"), (2, "no clear order")])
+def test_a_cue_wins_only_on_enough_test_images(images, expected):
+    results = [hsb.run(name, profile="standard") for name in ("mnist-cifar", "cifar-mnist")]
+    for row in (row for result in results for row in result.record.meta["usage"]):
+        row["distinct"] = images
+    assert ranking(results)[0].frame["Simpler"].tolist() == [expected]
 
 
 def test_every_difference_from_the_papers_has_a_remark_and_every_remark_a_difference():

@@ -9,11 +9,11 @@ from conftest import ROOT, TINY, sets, wait_for
 
 import hsb_core as hsb
 from hsb_core.cli import main
-from hsb_core.experiments import store
-from hsb_core.experiments.catalog import DU
-from hsb_core.experiments.run import run_spec
-from hsb_core.experiments.slab_runs import SlabSpec
-from hsb_core.experiments.specs import Spec
+from hsb_core.data.catalog import DU
+from hsb_core.runs import store
+from hsb_core.runs.images import ImageSpec
+from hsb_core.runs.run import obtain
+from hsb_core.slabs.runs import SlabSpec
 
 
 def start(*words):
@@ -85,11 +85,11 @@ def test_a_killed_run_resumes_to_the_same_result(home, tmp_path, monkeypatch):
     process.kill()
     process.communicate()
     assert not list(home.glob("results/*"))
-    steps, spec = [], Spec.make("mnist-cifar", overrides=settings)
-    resumed = run_spec(spec, store.Store(), "cpu", progress=lambda step, _: steps.append(step))
+    steps, spec = [], ImageSpec.make("mnist-cifar", overrides=settings)
+    resumed = obtain(spec, store.open_store(), "cpu", progress=lambda step, _: steps.append(step))
     assert steps[0] > 1
     assert not list(home.glob("checkpoints/*.npz"))
-    whole = run_spec(spec, store.Store(tmp_path / "whole"), "cpu")
+    whole = obtain(spec, store.open_store(tmp_path / "whole"), "cpu")
     np.testing.assert_equal(resumed.record.arrays, whole.record.arrays)
     assert resumed.record.meta["weights"] == whole.record.meta["weights"]
 
@@ -153,6 +153,7 @@ def test_a_damaged_result_is_named_and_kept(damage):
 def test_an_unwritable_home_fails_before_training(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("HSB_HOME", str(tmp_path / "file"))
+    monkeypatch.setattr("hsb_core.training.loop.train", lambda *_: pytest.fail("it trained"))
     with pytest.raises(hsb.HSBError, match="Cannot write"):
         hsb.run("mnist-cifar")
 
@@ -160,26 +161,27 @@ def test_an_unwritable_home_fails_before_training(tmp_path, monkeypatch):
 def test_own_results_win_over_published_ones_except_in_the_book(tmp_path, monkeypatch):
     monkeypatch.setattr(store, "PUBLISHED", tmp_path.resolve() / "published")
     options = {"model": "mlp", "profile": "standard", "overrides": TINY | {"data": "sample"}}
-    path = run_spec(Spec.make("mnist-cifar", **options), store.Store(store.PUBLISHED)).path
+    path = obtain(ImageSpec.make("mnist-cifar", **options), store.open_store(store.PUBLISHED)).path
     content = path.read_bytes()
     origins = [hsb.run("mnist-cifar", **options, retrain=again).origin for again in (False, True, False)]
     monkeypatch.setenv("HSB_BOOK", "1")
+    hsb.Page("x")
     assert [*origins, hsb.run("mnist-cifar", **options).origin] == ["published", "trained", "loaded", "published"]
     assert path.read_bytes() == content
 
 
 def test_the_key_follows_the_trees_order_and_not_its_spelling():
     def name(tree, **options):
-        return Spec.make({"levels": ["MNIST", "CIFAR-10"], "tree": tree}, **options).name
+        return ImageSpec.make({"levels": ["MNIST", "CIFAR-10"], "tree": tree}, **options).name
 
-    usual = Spec.make("mnist-cifar").name
+    usual = ImageSpec.make("mnist-cifar").name
     assert name({"1": [1, "Cat"], 2: "dog, truck"}, overrides={"epochs": "18", "leak": 0}) == usual
     assert name({1: ["cat", "automobile"], 2: ["dog", "truck"]}) != usual
 
 
 def test_files_of_format_1_still_open_under_their_keys():
     opened = {path.stem: hsb.load(path) for path in (ROOT / "tests/stored/format-1").glob("*.npz")}
-    name = Spec.make("mnist-cifar", profile="standard").name
+    name = ImageSpec.make("mnist-cifar", profile="standard").name
     result = opened.pop(name)
     assert (result.counts.sum(), len(result.history), len(result.loss), len(result.usage)) == (8000, 12, 15, 12)
     assert (result.ahca, result.pcs) == pytest.approx((90.03, 48.62), abs=0.01)
@@ -187,3 +189,20 @@ def test_files_of_format_1_still_open_under_their_keys():
     dfr, probes = (opened[stem] for stem in sorted(opened))
     assert dfr.repaired.counts.sum() == dfr.held_out.counts.sum() == 8000
     assert probes.shape == (6, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "channels", "pcs", "logits"),
+    [
+        ("images-quick-08efd683f7424fac-seed0", 4, 12.5, [-0.031750, -0.264067, -0.412079, 0.070390]),
+        ("images-quick-f85accd7cc0c0e3b-seed0", 3, 25.0, [0.548346, 0.170411, 0.544729, -0.339495]),
+    ],
+)
+def test_results_of_format_1_on_own_data_open_with_their_weights(name, channels, pcs, logits, monkeypatch):
+    """The expected values are what the release that wrote the files gave."""
+    monkeypatch.setenv("HSB_HOME", str(ROOT / "tests/stored/format-1-home"))
+    result = hsb.load(ROOT / f"tests/stored/format-1-home/results/{name}.npz")
+    assert (result.spec.name, result.pcs, result.coupling.labels) == (name, pcs, ("cat", "dog", "fox", "owl"))
+    image = torch.tensor(np.random.default_rng(1).integers(0, 256, (1, channels, 8, 8), np.uint8))
+    assert result.model()(image)[0].tolist() == pytest.approx(logits, abs=1e-4)
+    assert hsb.ConfusionExplorer(result).table().frame.shape == (8, 9)

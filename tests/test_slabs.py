@@ -5,12 +5,13 @@ import torch.nn.functional as F
 from torch import nn
 
 import hsb_core as hsb
-from hsb_core.data.slabs import SlabSettings, draw
-from hsb_core.experiments.slab_runs import SlabSpec, train_together
-from hsb_core.experiments.store import Store
-from hsb_core.experiments.studies import control
-from hsb_core.training import slabs
-from hsb_core.training.hardware import Hardware
+from hsb_book.studies import control
+from hsb_core.runs.run import obtain_together
+from hsb_core.runs.store import open_store
+from hsb_core.slabs import training as slabs
+from hsb_core.slabs.data import SlabSettings, draw
+from hsb_core.slabs.runs import SlabSpec
+from hsb_core.training import devices
 
 SMALL = {"n": 300, "n_validation": 200, "d": 6, "width": 12, "batch_size": 32, "max_steps": 30, "precision": "fp32"}
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU"))]
@@ -61,10 +62,10 @@ def test_class_variances_are_equal_at_the_defaults(s):
 
 
 def test_the_control_has_the_variances_it_is_built_for():
-    features = [SlabSettings.checked(point.settings).features()[1] for point in control("paper", 0)]
+    features = [SlabSettings.checked(point.settings).features()[1] for point in control("paper")]
     found = [[f.variance(1), f.variance(-1)] for f in features]
     np.testing.assert_allclose(found, [[0.232, 0.232], [0.617, 0.232], [0.232, 0.617], [0.617, 0.617]], atol=6e-4)
-    sampled = hsb.slabs.generate(d=9, rotate=False, **list(control("paper", 0))[2].settings)
+    sampled = hsb.slabs.generate(d=9, rotate=False, **list(control("paper"))[2].settings)
     assert sampled.x[sampled.y == -1, 1:].var() == pytest.approx(0.617, abs=0.005)
 
 
@@ -93,7 +94,7 @@ def member(seed=0, **settings):
 
 
 def finish(members, device="cpu"):
-    hardware = Hardware.choose(device, "fp32")
+    hardware = devices.choose(device, "fp32")
     with hardware.session():
         return list(slabs.train(members, hardware, lambda _: None))
 
@@ -151,7 +152,7 @@ def test_each_seed_changes_its_own_part():
 
 def test_a_diverging_run_spares_its_stack_and_is_not_stored(home):
     good, bad = (SlabSpec.make("lms5", overrides=SMALL | {"half_width": w}) for w in (1, 1e13))
-    outcomes = train_together([good, bad], Store(), "cpu")
+    outcomes = obtain_together([good, bad], open_store(), "cpu")
     assert "diverged" in str(outcomes[bad.name])
     assert list(home.glob("results/*")) == [outcomes[good.name].path]
 

@@ -13,6 +13,9 @@ import pytest
 from conftest import TINY, free_port, program, sets, unavailable, wait_for
 
 import hsb_core as hsb
+from hsb_core.runs.store import open_store
+from hsb_core.sweeps import slurm as cluster
+from hsb_core.sweeps.plan import plan
 
 CONFIG = """
 ClusterName=test
@@ -80,11 +83,12 @@ def slurm(monkeypatch):
 def test_a_sweep_with_a_cancelled_and_a_preempted_job_ends_like_a_local_one(slurm, home, tmp_path):
     settings, csv = TINY | {"epochs": 150}, tmp_path / "slurm.csv"
     words = ["hsb", "sweep", "mnist-cifar", "--seeds", "0-1", *sets(settings), "--threads", "1", "--csv", str(csv)]
-    words += ["--on", "slurm", "--partition", "Main", "--time", "0:10:00", "--device", "cpu"]
+    words += ["--on", "slurm", "--partition", "Main", "--time", "0:10:00", "--device", "cpu", "--sbatch", "comment=a b"]
     first = subprocess.Popen(words, stderr=subprocess.PIPE, text=True)
     try:
         wait_for(lambda: list(home.glob("checkpoints/*-seed0.npz")))
         array = output("squeue", "--noheader", "--format=%F")[0]
+        assert output("squeue", "--noheader", "--format=%k")[:2] == ["a", "b"]
         subprocess.run(["scancel", f"{array}_0"], check=True)
         wait_for(lambda: list(home.glob("checkpoints/*-seed1.npz")))
         subprocess.run(["scancel", "--signal=USR2", f"{array}_1"], check=True)  # what pre-emption sends first
@@ -103,3 +107,54 @@ def test_a_sweep_with_a_cancelled_and_a_preempted_job_ends_like_a_local_one(slur
     )
     hsb.to_csv(local, tmp_path / "local.csv")
     assert csv.read_text() == (tmp_path / "local.csv").read_text()
+
+
+@pytest.fixture
+def played_slurm(tmp_path, monkeypatch):
+    """Commands that keep the script and the environment, and run nothing. Returns a way to set squeue's answer."""
+
+    def command(name, text):
+        (tmp_path / name).write_text(f"#!/bin/sh\n{text}\n")
+        (tmp_path / name).chmod(0o755)
+
+    command("sbatch", f'cp "$1" {tmp_path}/script; env > {tmp_path}/env; echo Submitted batch job 7')
+    for name in ("srun", "scancel", "sacct"):
+        command(name, "true")
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    for name, seconds in {"POLL": 0.01, "FILE_DELAY": 0.1, "SILENCE": 0.1}.items():
+        monkeypatch.setattr(cluster, name, seconds)
+    return lambda text: command("squeue", text)
+
+
+def test_what_is_submitted(played_slurm, tmp_path, monkeypatch):
+    played_slurm("true")
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "1")
+    monkeypatch.setenv("SLURM_CONF", "mine")
+    options = {"gpus": "a100:2", "qos": "Long", "constraint": "a|b", "sbatch": {"mail-type": "END", "exclusive": ""}}
+    table = hsb.sweep("mnist-cifar", seeds=range(3), overrides=TINY, on="slurm", slurm=options)
+    assert all("was cancelled" in error for error in table["error"])
+    script, env = (tmp_path / "script").read_text(), (tmp_path / "env").read_text()
+    for flag in ("gres=gpu:a100:2", "qos=Long", "constraint='a|b'", "mail-type=END", "exclusive\n", "array=0-1%"):
+        assert f"#SBATCH --{flag}" in script
+    assert ("wckey" in script, "SLURM_MEM" in env, "SLURM_CONF=mine" in env) == (False, False, True)
+    assert os.environ["SLURM_MEM_PER_NODE"] == "1"
+
+
+def test_a_failing_squeue_is_not_waited_for_without_end(played_slurm):
+    played_slurm("exit 1")
+    with pytest.raises(hsb.HSBError, match="squeue has failed"):
+        hsb.sweep("mnist-cifar", overrides=TINY, on="slurm")
+
+
+def test_a_result_that_shows_late_is_waited_for(played_slurm, monkeypatch):
+    played_slurm("true")
+    monkeypatch.setattr(cluster, "FILE_DELAY", 60)
+    looks = [set, set, lambda: hsb.run("mnist-cifar", overrides=TINY) and set()]
+    monkeypatch.setattr(cluster, "_queued", lambda: looks.pop(0)())
+    assert hsb.sweep("mnist-cifar", overrides=TINY, on="slurm")["error"].tolist() == [""]
+
+
+def test_a_job_with_several_tasks_does_them_all():
+    jobs = plan("mnist-cifar", seeds=[0, 1], overrides=TINY)
+    assert cluster._Job()([[job] for job in jobs], open_store(), "cpu", 1) == {}
+    assert all(job.load(open_store()) for job in jobs)

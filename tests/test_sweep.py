@@ -1,7 +1,9 @@
 import os
+import shutil
 import signal
 import subprocess
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
@@ -10,8 +12,10 @@ from torch import nn
 
 import hsb_core as hsb
 from hsb_core.cli import main
-from hsb_core.experiments import jobs, sweep
-from hsb_core.experiments.store import PUBLISHED, Store
+from hsb_core.runs.store import PUBLISHED, open_store
+from hsb_core.sweeps import jobs, local
+from hsb_core.sweeps.plan import plan
+from hsb_core.sweeps.table import table_of
 
 
 def test_a_sweep_gives_what_single_runs_give_and_then_does_only_what_is_missing(home, tmp_path):
@@ -77,21 +81,21 @@ def test_no_worker_outlives_the_sweep(home, how):
 
 
 def test_all_is_dus_fifteen_runs_with_the_catalogs_analyses():
-    planned = jobs.plan("all", profile="paper")
+    planned = plan("all", profile="paper")
     assert len(planned) == 15
     assert [job.analyses for job in planned if job.analyses] == [("dfr", "probes"), ("probes",)]
 
 
 def test_a_summary_averages_seeds_beside_a_study_that_varies_one():
-    planned = jobs.plan(["slabs-control", "slabs-initialization"])
-    summary = hsb.summarize(sweep.tabulate(planned, Store(PUBLISHED), {}))
+    planned = plan(["slabs-control", "slabs-initialization"])
+    summary = hsb.summarize(table_of(planned, [job.load(open_store(PUBLISHED)) for job in planned]))
     assert summary["runs"].tolist() == [3] * 4 + [1] * 9
 
 
 def test_slab_runs_of_one_network_share_a_task_on_a_gpu():
-    planned = jobs.plan(["slabs-noise", "lms5", "mnist-cifar"], profile="standard")
-    assert [len(task) for task in sweep._tasks(planned, stacked=True)] == [14, 1, 1]
-    assert len(sweep._tasks(planned, stacked=False)) == 16
+    planned = plan(["slabs-noise", "lms5", "mnist-cifar"], profile="standard")
+    assert [len(task) for task in jobs.tasks(planned, stacked=True)] == [14, 1, 1]
+    assert len(jobs.tasks(planned, stacked=False)) == 16
 
 
 @pytest.mark.parametrize(
@@ -99,6 +103,11 @@ def test_slab_runs_of_one_network_share_a_task_on_a_gpu():
     [
         ("mnist-cifar --seeds 4-1", "Cannot read --seeds"),
         ("mnist-cifar --set leak=0,0.9", "past 0.5"),
+        ("mnist-cifar --set validation=0.2,0.001", "leaves one side empty"),
+        ("mnist-cifar --set width=4,100000", "GB of memory"),
+        ("mnist-cifar --set test_per_cell=8,3 --analyses dfr", "needs 4"),
+        ("lms5 --set n=100,1e11", "GB of memory"),
+        ("mnist-cifar --seeds 0-99999999999", "100,000 runs"),
         ("mnist-cifar lms8", "Did you mean"),
         ("lms5 --set epochs=1,2", "Unknown setting 'epochs'"),
         ("lms5 --csv nowhere/t.csv", "Cannot write the file"),
@@ -123,8 +132,8 @@ def test_two_couplings_of_one_name_are_not_averaged():
 
 def test_couplings_of_one_name_at_different_sizes_get_their_own_summary_rows():
     files = [{"levels": ["mnist"], "tree": [1, digit], "image_size": 8 * digit} for digit in (2, 3)]
-    planned = jobs.plan(files, seeds=[0, 1])
-    table = sweep.tabulate(planned, Store(), {job.spec.name: "not run" for job in planned}).assign(pcs=[1, 3, 10, 30])
+    planned = plan(files, seeds=[0, 1])
+    table = table_of(planned, [hsb.HSBError("not run")] * 4).assign(pcs=[1, 3, 10, 30])
     assert len(set(table["coupling"])) == 1
     assert hsb.summarize(table)["pcs_mean"].tolist() == [2, 20]
 
@@ -133,4 +142,47 @@ def test_couplings_over_different_images_of_one_name_are_not_averaged():
     first, second = (hsb.Coupling([noise(seed)], [0, 1]) for seed in (0, 1))
     with pytest.raises(hsb.HSBError, match="both called 'images'"):
         hsb.sweep([first, second])
-    assert len(jobs.plan(first, grid={"image_size": [8, 16]})) == 2
+    assert len(plan(first, grid={"image_size": [8, 16]})) == 2
+
+
+def test_couplings_that_do_the_same_keep_their_rows_and_train_once(home):
+    def dimmed(name, by):
+        functions = {"same": np.copy, "dim": lambda image: image // by}
+        return hsb.Coupling([functions, "mnist"], {"same": [2, 3], "dim": [4, 7]}, name=name)
+
+    couplings = [dimmed("a", 2), dimmed("b", 8), dimmed("c", 2)]
+    table = hsb.sweep(couplings, models="mlp", overrides=TINY | {"validation": 0.1}, cache_key="v1", workers=1)
+    assert table["coupling"].tolist() == ["a", "b", "c"]
+    assert len(list(home.glob("results/*"))) == 2
+    result = hsb.run(couplings[1], "mlp", overrides=TINY | {"validation": 0.1}, cache_key="v1")
+    assert (result.origin, table["validation_worst_group"][1]) == ("loaded", result.validation.worst_group)
+    assert table["validation_pcs"][1] == result.validation.pcs
+
+
+def test_an_analysis_is_added_after_the_weights_are_removed(home):
+    result = hsb.run("mnist-cifar", "mlp", overrides=TINY)
+    shutil.rmtree(home / "weights")
+    (again,) = hsb.run_all("mnist-cifar", models="mlp", overrides=TINY, analyses="probes")
+    assert np.array_equal(again.counts, result.counts)
+    assert len(list(home.glob("results/*probes*"))) == 1
+
+
+def test_run_all_raises_a_models_own_error_with_its_traceback():
+    parent = os.getpid()
+
+    def faulty(channels, classes):
+        return nn.Sequential(nn.Flatten(), nn.Linear(channels * 1024 // (os.getpid() == parent), classes))
+
+    with pytest.raises(ZeroDivisionError) as caught:
+        hsb.run_all("mnist-cifar", models=faulty)
+    assert "in faulty" in str(caught.value.__cause__)
+
+
+@pytest.mark.parametrize(("mode", "asked", "expected"), [("Default", None, "3535"), ("Exclusive_Process", 4, "35")])
+def test_a_gpu_in_exclusive_mode_gets_one_worker(mode, asked, expected, tmp_path, monkeypatch):
+    (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho {mode}")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setattr(local, "_gpus", lambda device: ["3", "5"])
+    monkeypatch.setattr(local, "usable_memory", lambda: 1e12)
+    assert local.workers_for("auto", asked, None) == [("auto", {"CUDA_VISIBLE_DEVICES": gpu}) for gpu in expected]

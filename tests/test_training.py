@@ -5,35 +5,12 @@ import pytest
 import torch
 import torch.nn.functional as F
 import torchvision
-from conftest import TINY
 from torch import nn
+from trainers import Run
 
 import hsb_core as hsb
-from hsb_core.data.builder import Builder
-from hsb_core.experiments.specs import Spec
-from hsb_core.spec import stream
-from hsb_core.training import loop, models
-from hsb_core.training.hardware import Hardware
-
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
-
-
-def trainer(model, device="cpu", graph=None, **overrides):
-    spec = Spec.make("mnist-cifar", model, overrides=TINY | {"precision": "fp32"} | overrides)
-    builder = Builder(spec.coupling, spec.recipe, 0)
-    train = builder.train()
-    network = models.build(model, train.shape, 4, spec.recipe, stream(0))
-    if graph is not None:
-        network.built_in = graph
-    hardware = Hardware.choose(device, spec.recipe.precision)
-    return loop.Trainer(network, train, builder.monitor(), spec.recipe, 0, hardware), train
-
-
-def finish(t, epochs=None):
-    with t.hardware.session(t.network):
-        while t.epoch < (epochs or t.recipe.epochs):
-            list(t.run_epoch())
-    return t.state()
+from hsb_core.settings import stream
+from hsb_core.training import models
 
 
 def size(module):
@@ -59,8 +36,9 @@ def test_mlp_has_ten_hidden_layers():
 
 
 @pytest.mark.parametrize("model", ["resnet18", "mlp"])
-def test_loop_matches_plain_sgd_over_both_drops_and_a_short_batch(model, monkeypatch):
-    fast, train = trainer(model, epochs=3, train_per_class=14, lr=0.002, weight_decay=0.5, width=8)
+def test_loop_matches_plain_sgd_over_both_drops_and_a_short_batch(model):
+    fast = Run(model, epochs=3, train_per_class=14, lr=0.002, weight_decay=0.5, width=8)
+    train = fast.train
     start = copy.deepcopy(fast.network.body.state_dict())
     plain = copy.deepcopy(fast.network.body).to(memory_format=torch.contiguous_format).double().train()
     x, y = torch.tensor(train.images).double(), torch.tensor(train.labels)
@@ -77,7 +55,7 @@ def test_loop_matches_plain_sgd_over_both_drops_and_a_short_batch(model, monkeyp
             optimiser.step()
             losses[-1] += loss.item() * len(batch) / 56
         schedule.step()
-    finish(fast)
+    fast.finish()
     np.testing.assert_allclose(fast.history["loss"], losses, rtol=2e-3)
     for name, expected in plain.state_dict().items():  # compare what training changed, not the shared start
         moved = (expected - start[name]).double().norm()
@@ -85,56 +63,9 @@ def test_loop_matches_plain_sgd_over_both_drops_and_a_short_batch(model, monkeyp
 
 
 def test_a_last_batch_of_one_is_dropped():
-    t, _ = trainer("mlp", train_per_class=4, batch_size=5)
-    assert list(t.run_epoch()) == [1, 2, 3]
-
-
-def test_warm_up_leaves_no_trace():
-    t, _ = trainer("resnet18")
-    before = finish(t, 1)
-    totals = t.totals.clone()
-    t.step.warm_up(t.gradients, torch.arange(32))
-    np.testing.assert_equal(t.state(), before)
-    assert torch.equal(t.totals, totals)
-
-
-@needs_cuda
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
-@pytest.mark.parametrize("model", ["resnet18", "mlp"])
-def test_graph_replay_matches_eager_over_drops_a_short_batch_and_a_resume(model, precision):
-    settings = {"epochs": 3, "train_per_class": 20, "lr": 0.01, "precision": precision}
-    eager = finish(trainer(model, "cuda", graph=False, **settings)[0])
-    replayed, _ = trainer(model, "cuda", graph=True, **settings)
-    resumed, _ = trainer(model, "cuda", graph=True, **settings)
-    resumed.restore(finish(replayed, 1))
-    whole = finish(replayed)
-    assert len(replayed.step.graphs) == 2
-    np.testing.assert_equal(finish(resumed), whole)
-    for name in eager.keys() - {"history/monitor_counts", "history/accuracy"}:
-        np.testing.assert_allclose(whole[name], eager[name], atol=1e-3 if precision == "fp32" else 5e-2, err_msg=name)
-
-
-@needs_cuda
-def test_a_step_never_waits_for_the_gpu():
-    t, _ = trainer("resnet18", "cuda", graph=False)
-    indices = torch.arange(32, device="cuda")
-    t.step(t.gradients, indices)
-    before = t.totals.clone()
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        t.step(t.gradients, indices)
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert t.totals[0] > before[0]
-
-
-@pytest.mark.parametrize(
-    ("isa", "flag", "expected"), [(True, True, "bf16"), (True, False, "fp32"), (False, True, "fp32")]
-)
-def test_auto_precision_is_bf16_only_where_native(isa, flag, expected, monkeypatch):
-    monkeypatch.setattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", lambda: isa)
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: flag)
-    assert Hardware.choose("cpu").precision == expected
+    run = Run("mlp", train_per_class=4, batch_size=5, epochs=1)
+    run.finish()
+    assert run.steps == [1, 2, 3]
 
 
 def test_bf16_metrics_lie_within_seed_noise_of_fp32():

@@ -7,7 +7,7 @@ import zipfile
 
 from conftest import ROOT, TINY, sets
 
-from hsb_core.publishing import sources
+from hsb_book.build import sources
 
 
 def test_the_wheel_holds_all_that_it_needs_and_never_writes_to_itself(tmp_path, monkeypatch):
@@ -27,8 +27,9 @@ def test_the_wheel_holds_all_that_it_needs_and_never_writes_to_itself(tmp_path, 
     assert json.loads(hsb("run", "mnist-cifar", *sets(TINY), "--json"))["origin"] == "trained"
     assert "NO RESULT" not in hsb("claims")
     hsb("init", "mon livre")
-    wanted, copied = (
-        sources.files_under(top / part for part in sources.PARTS) for top in (ROOT, tmp_path / "mon livre")
-    )
+    wanted, copied = map(sources.source_files, (ROOT, tmp_path / "mon livre"))
+    assert not (tmp_path / "mon livre/book/hsb_book").exists()
+    located = subprocess.check_output([sys.executable, "-c", "import hsb_book; print(hsb_book.__file__)"], text=True)
+    assert located.startswith(str(installed))
     assert [file.read_bytes() for file in copied] == [file.read_bytes() for file in wanted]
     assert {path: path.stat().st_mtime_ns for path in installed.rglob("*")} == before

@@ -1,26 +1,27 @@
 """Draws the training, validation and test sets of a coupling."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from hsb_core.data.builtin import Patch
-from hsb_core.data.coupling import Coupling
+from hsb_core.data.hierarchy import Hierarchy
 from hsb_core.data.imageset import ImageSet, Pools, image_shape
 from hsb_core.data.levels import Source
+from hsb_core.data.splits import hold_out
 from hsb_core.errors import HSBError, require_memory
-from hsb_core.spec import Recipe, stream
+from hsb_core.settings import Recipe, stream
 
 MONITOR_ROWS = 100  # the monitor set is the first rows of every test cell
-FOLDS = 4  # rows of a crossed set whose numbers differ modulo this share no source image
+FOLDS = 4  # rows of a folded set whose numbers differ modulo this share no source image
+MOST_FITTED = 8_000  # examples of a re-paired set, and of a probe
 MAX_TEST_EXAMPLES = 5_000_000
 MAX_COUNTS = 5_000_000  # entries of the count tensor
 
 
 class Builder:
-    def __init__(self, coupling: Coupling, recipe: Recipe, seed: int) -> None:
+    def __init__(self, coupling: Hierarchy, recipe: Recipe, seed: int) -> None:
         self.coupling, self.recipe, self.seed = coupling, recipe, seed
         self._pools: dict[str, Pools] = {}
+        self._originals: dict[tuple[str, int, int], np.ndarray] = {}  # by split, level and class
         groups = len(coupling.groups())
         if recipe.leak > (groups - 1) / groups + 1e-9:
             raise HSBError(
@@ -58,23 +59,27 @@ class Builder:
     def pools(self, split: str) -> Pools:
         if split not in self._pools:
             self._pools[split] = [
-                [self._pool(level, name, split) for name in names] if isinstance(level, Source) else []
-                for level, names in zip(self.coupling.levels, self.coupling.classes, strict=True)
+                [self._pool(level, k, number, split) for number in range(size)] if isinstance(level, Source) else []
+                for k, (level, size) in enumerate(zip(self.coupling.levels, self.coupling.shape, strict=True))
             ]
         return self._pools[split]
 
-    def _pool(self, source: Source, name: str, split: str) -> np.ndarray:
-        images = source.pool(name, "test" if split == "test" else "train", self.recipe)
-        if split == "test" or not self.recipe.validation or isinstance(source, Patch):
-            return images
-        held = round(self.recipe.validation * len(images))
-        if not 0 < held < len(images):
-            raise HSBError(
-                f"A validation share of {self.recipe.validation:g} of the {len(images)} training images of "
-                f"{source.name} {name!r} leaves one side empty: change the share or add images."
-            )
-        order = stream(self.seed, "validation", name).permutation(len(images))
-        return images[order[:held] if split == "validation" else order[held:]]
+    def _pool(self, source: Source, k: int, number: int, split: str) -> np.ndarray:
+        name, whole = self.coupling.classes[k][number], "test" if split == "test" else "train"
+        images, originals = source.pool(name, whole, self.recipe), source.originals(name, whole)
+        originals = np.arange(len(images)) if originals is None else originals
+        if split != "test" and self.recipe.validation and not isinstance(source, Patch):
+            order = stream(self.seed, "validation", name).permutation(len(images))
+            held = hold_out(originals[order], np.zeros_like(order), [round(self.recipe.validation * len(images))])
+            if held.all() or not held.any():
+                raise HSBError(
+                    f"A validation share of {self.recipe.validation:g} of the {len(images)} training images of "
+                    f"{source.name} {name!r} leaves one side empty: change the share or add images."
+                )
+            chosen = order[held == (split == "validation")]
+            images, originals = images[chosen], originals[chosen]
+        self._originals[split, k, number] = originals
+        return images
 
     def _largest(self, split: str, path: np.ndarray | None = None) -> int:
         """The size that uses every image, of the user's own sources if there are any, on one path or on all."""
@@ -107,49 +112,90 @@ class Builder:
             picks.append(chosen)
         return ImageSet(self.coupling, recipe, pools, np.concatenate(cues), np.concatenate(picks), 2 * self.seed + 1)
 
-    def _crossed(self, split: str, rows: int, images: Callable[[int, int], np.ndarray]) -> ImageSet:
+    def _crossed(self, split: str, rows: int, used: ImageSet | None = None, folded: bool = False) -> ImageSet:
         """Every combination of classes, `rows` times. Row i of every cell with a class holds the same image of it.
 
-        `images(level, class)` lists the usable images. The last level keeps their order and the others are
-        shuffled, within a fold and on either side of MONITOR_ROWS, so that both promises above hold.
+        It draws on all images, or on those that `used` has. The last level keeps their order and the others are
+        shuffled, within a fold and on either side of MONITOR_ROWS. A `folded` set leaves out copies of an image.
         """
         self._check_crossed(rows)
         pools, shape = self.pools(split), self.coupling.shape
         cues = np.repeat(np.indices(shape).reshape(len(shape), -1).T, rows, axis=0)
-        picks, row = np.zeros_like(cues), np.arange(rows)
+        picks = np.zeros_like(cues)
         for k, level in enumerate(pools):
             table = np.zeros((shape[k], rows), int)
-            for number in range(len(level)):
-                order = images(k, number).copy()
-                n, position = len(order), np.arange(len(order))
+            for number, pool in enumerate(level):
+                order = np.unique(used.picks[used.cues[:, k] == number, k]) if used else np.arange(len(pool))
+                if folded:
+                    order = order[np.sort(np.unique(self._originals[split, k, number][order], return_index=True)[1])]
                 if k < len(pools) - 1:
-                    rng, block = (
-                        stream(self.seed, split, k, number),
-                        position % FOLDS + FOLDS * (position >= MONITOR_ROWS),
-                    )
+                    rng, position = stream(self.seed, split, k, number), np.arange(len(order))
+                    block = position % FOLDS + FOLDS * (position >= MONITOR_ROWS)
                     for b in np.unique(block):
                         order[block == b] = rng.permutation(order[block == b])
-                table[number] = order[np.where(row < n, row, row % (n - n % FOLDS or n))]
-            picks[:, k] = table[cues[:, k], np.tile(row, self.coupling.n_cells)]
+                table[number] = order[_repeated(len(order), rows, folded)]
+            picks[:, k] = table[cues[:, k], np.tile(np.arange(rows), self.coupling.n_cells)]
         return ImageSet(self.coupling, self.recipe, pools, cues, picks, 0 if split == "test" else 2 * self.seed + 2)
-
-    def _every_image(self, split: str, rows: int) -> ImageSet:
-        return self._crossed(split, rows, lambda k, number: np.arange(len(self.pools(split)[k][number])))
 
     def _test_rows(self) -> int:
         return self._largest("test") if self.recipe.test_per_cell == "all" else self.recipe.test_per_cell
 
     def test(self) -> ImageSet:
-        return self._every_image("test", self._test_rows())
+        return self._crossed("test", self._test_rows())
 
     def monitor(self) -> ImageSet:
-        return self._every_image("test", min(MONITOR_ROWS, self._test_rows()))
+        return self._crossed("test", min(MONITOR_ROWS, self._test_rows()))
 
     def validation(self) -> ImageSet:
-        return self._every_image("validation", self._largest("validation"))
+        return self._crossed("validation", self._largest("validation"))
 
-    def repaired(self, most: int) -> ImageSet:
-        """The images that training used, paired uniformly, in at most about `most` examples."""
+    def sets(self) -> dict[str, ImageSet]:
+        """The training set, the validation set if the recipe has one, and the test set."""
+        test = self.test()
+        return (
+            {"train": self.train()}
+            | ({"validation": self.validation()} if self.recipe.validation else {})
+            | {"test": test}
+        )
+
+    def folded_test(self, most: int = MAX_TEST_EXAMPLES) -> ImageSet:
+        """The test images in folds, for fitting heads, in at most about `most` examples."""
+        rows = min(self._test_rows(), max(FOLDS, most // self.coupling.n_cells))
+        return self._foldable(self._crossed("test", rows, folded=True), "test")
+
+    def test_folds(self, test: ImageSet) -> np.ndarray:
+        """For each example of `test`, the fold of the folded set that has its last level's image, or a copy of it."""
+        folds, last = np.zeros(len(test), int), len(test.pools) - 1
+        for label in range(len(self.coupling.labels)):
+            _, first, picture = np.unique(self._originals["test", last, label], return_index=True, return_inverse=True)
+            rank = first.argsort().argsort()[picture]
+            folds[test.labels == label] = rank[test.picks[test.labels == label, last]] % FOLDS
+        return folds
+
+    def repaired(self, most: int = MOST_FITTED) -> ImageSet:
+        """The images that training used, paired uniformly and in folds, in at most about `most` examples."""
         train = self.train()
         rows = min(np.bincount(train.labels).max(), max(FOLDS, most // self.coupling.n_cells))
-        return self._crossed("train", rows, lambda k, number: np.unique(train.picks[train.cues[:, k] == number, k]))
+        return self._foldable(self._crossed("train", rows, train, folded=True), "training")
+
+    def _foldable(self, examples: ImageSet, split: str) -> ImageSet:
+        levels = dict(zip(self.coupling.level_names, self.coupling.levels, strict=True))
+        for row in examples.usage():
+            fixed = isinstance(levels[row["level"]], Patch)
+            if len(examples) < FOLDS * self.coupling.n_cells or (row["distinct"] < FOLDS and not fixed):
+                raise HSBError(
+                    f"{row['level']} class {row['class']!r} has {row['distinct']} {split} images, and fitting a head "
+                    f"needs {FOLDS} to split: use more."
+                )
+        return examples
+
+
+def _repeated(n: int, rows: int, folded: bool) -> np.ndarray:
+    """Which of `n` images each row holds. None is used twice before all are used once, and so on.
+
+    A `folded` set instead keeps every image in rows of one fold, so up to three images are never repeated.
+    """
+    whole_folds = n - n % FOLDS or n
+    row = np.arange(rows if folded else n + whole_folds)
+    in_folds = np.where(row < n, row, row % whole_folds)
+    return in_folds if folded else np.resize(np.append(in_folds, np.arange(whole_folds, n)), rows)

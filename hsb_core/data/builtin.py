@@ -4,9 +4,8 @@ import numpy as np
 
 from hsb_core.data import datasets, sample
 from hsb_core.data.corruptions import CORRUPTIONS, corrupt
-from hsb_core.data.levels import Level, Source, Streams, Transform, from_picture, to_picture
-from hsb_core.errors import require_memory
-from hsb_core.spec import Recipe
+from hsb_core.data.levels import Level, Source, Streams, Transform
+from hsb_core.settings import Recipe
 
 CIFAR_CLASSES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
 
@@ -26,12 +25,7 @@ class PublicDataset(Source):
             images, labels = datasets.load(self.name)[split]
             images = images[labels == label]
         margin = (32 - images.shape[-1]) // 2
-        images = np.pad(images, ((0, 0), (0, 0), (margin, margin), (margin, margin)))
-        if recipe.image_size == 32:
-            return images
-        pixels = len(images) * self.channels * recipe.image_size**2
-        require_memory(2 * len(self.classes) * pixels, f"Enlarging {self.name}", "lower image_size")
-        return np.stack([from_picture(to_picture(image), recipe.image_size) for image in images])
+        return np.pad(images, ((0, 0), (0, 0), (margin, margin), (margin, margin)))
 
 
 class Patch(Source):

@@ -1,23 +1,25 @@
 """A coupling: a tree whose levels are sources or transforms, and whose leaves are the labels."""
 
 import copy
-import math
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
+from hsb_core.data.builder import Builder
 from hsb_core.data.builtin import LEVELS
-from hsb_core.data.functions import from_functions
-from hsb_core.data.levels import Level, Source
-from hsb_core.data.own import from_arrays, from_dataset, from_folder
+from hsb_core.data.hierarchy import Hierarchy
+from hsb_core.data.imageset import ImageSet
+from hsb_core.data.levels import Level, Source, resized
+from hsb_core.data.user_folders import from_folder
+from hsb_core.data.user_sources import from_arrays, from_dataset
+from hsb_core.data.user_transforms import UserTransform, from_functions
 from hsb_core.errors import HSBError
-from hsb_core.spec import PROFILES, Recipe, Seed, choose, coerce, plain
-
-if TYPE_CHECKING:
-    from hsb_core.data.builder import ImageSet
+from hsb_core.names import choose, plain
+from hsb_core.settings import PROFILES, Recipe, Seed, coerce
 
 
 def as_level(level: Any, folder: Path = Path()) -> Level:
@@ -75,14 +77,7 @@ def _paths(node: Any, levels: Sequence[Level], above: tuple[str, ...] = ()) -> I
             yield from _paths(subtree, levels, path)
 
 
-def nest(paths: Sequence[Sequence[str]]) -> Any:
-    """The tree that has these paths to its leaves."""
-    if len(paths[0]) == 1:
-        return [path[0] for path in paths]
-    return {head: nest([p[1:] for p in paths if p[0] == head]) for head in dict.fromkeys(p[0] for p in paths)}
-
-
-class Coupling:
+class Coupling(Hierarchy):
     """Which classes of each level go together in training.
 
     `tree` nests one mapping per coarse level around lists of the last level's classes; these leaves are the labels,
@@ -92,78 +87,43 @@ class Coupling:
     def __init__(self, levels: Sequence[Any], tree: Any, *, name: str | None = None, **settings: Any) -> None:
         if not isinstance(levels, list | tuple) or not levels:
             raise HSBError("A coupling's levels must be a list, coarsest first, such as [mnist, cifar10].")
-        self.levels = tuple(map(as_level, levels))
-        if not isinstance(self.levels[-1], Source):
-            raise HSBError(f"The last level, {self.levels[-1].name!r}, is a transform: put a source last.")
-        nodes = list(_paths(tree, self.levels))
-        #: Each level's classes, in the tree's order.
-        self.classes = tuple(tuple(n[-1] for n in nodes if len(n) == k + 1) for k in range(len(self.levels)))
-        for level, names in zip(self.levels, self.classes, strict=True):
-            if twice := [name for name in names if names.count(name) > 1]:
-                raise HSBError(f"{level.name} class {twice[0]!r} is listed twice: keep it in one place of the tree.")
-        #: The classes on the way to each leaf.
-        self.paths = tuple(node for node in nodes if len(node) == len(self.levels))
-        if len(self.paths) < 2:
+        found = tuple(map(as_level, levels))
+        if not isinstance(found[-1], Source):
+            raise HSBError(f"The last level, {found[-1].name!r}, is a transform: put a source last.")
+        nodes = list(_paths(tree, found))
+        for (depth, twice), count in Counter((len(node), node[-1]) for node in nodes).items():
+            if count > 1:
+                raise HSBError(f"{found[depth - 1].name} class {twice!r} is listed twice: keep it in one place.")
+        paths = [node for node in nodes if len(node) == len(found)]
+        if len(paths) < 2:
             raise HSBError("The tree has one leaf, so there is nothing to classify: add a second.")
-        self.name = str(name) if name else "-".join(level.name for level in self.levels)
+        super().__init__(found, paths, str(name) if name else "-".join(level.name for level in found))
         self.settings = Recipe.checked(settings).model_dump(exclude_unset=True)
 
     def __repr__(self) -> str:
         return f"Coupling({list(self.level_names)}, {self.tree})"
-
-    @property
-    def labels(self) -> tuple[str, ...]:
-        return self.classes[-1]
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """The number of classes of each level: the shape of the test set's grid of cells."""
-        return tuple(map(len, self.classes))
-
-    @property
-    def n_cells(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def level_names(self) -> tuple[str, ...]:
-        """The levels' names, numbered where one repeats."""
-        names = [level.name for level in self.levels]
-        return tuple(f"{name} {k + 1}" if names.count(name) > 1 else name for k, name in enumerate(names))
-
-    @property
-    def leaves(self) -> np.ndarray:
-        """`paths` as class numbers: [leaf, level]."""
-        return np.array([[names.index(c) for names, c in zip(self.classes, path, strict=True)] for path in self.paths])
-
-    def groups(self, depth: int = -1) -> dict[tuple[int, ...], list[int]]:
-        """The leaves under each path through the first `depth` levels; by default, under each coarse path."""
-        groups: dict[tuple[int, ...], list[int]] = {}
-        for leaf, path in enumerate(self.leaves.tolist()):
-            groups.setdefault(tuple(path[:depth]), []).append(leaf)
-        return groups
-
-    @property
-    def tree(self) -> Any:
-        return nest(self.paths)
 
     def defaults(self, profile: str) -> dict[str, Any]:
         """A profile's settings for this coupling. With own images, the sizes follow the data."""
         has_own = any(level.own and isinstance(level, Source) for level in self.levels)
         return PROFILES[profile] | ({"train_per_class": "all", "test_per_cell": "all"} if has_own else {})
 
-    def read(self, size: int) -> Self:
+    def read(self, recipe: Recipe) -> Self:
         """This coupling with the user's data loaded and fingerprinted, as it is now."""
+        levels = [x.read(names, recipe.image_size) for x, names in zip(self.levels, self.classes, strict=True)]
+        last = levels[-1]
+        for k, level in enumerate(levels):
+            if isinstance(level, UserTransform) and isinstance(last, Source):
+                small = recipe.model_copy(update={"data": "sample"})
+                trial = np.concatenate([last.pool(name, "train", small)[:1] for name in self.labels])
+                levels[k] = level.tried_on(resized(trial, recipe.image_size), self.classes[k])
         held = copy.copy(self)
-        held.levels = tuple(level.read(names, size) for level, names in zip(self.levels, self.classes, strict=True))
+        held.levels = tuple(levels)
         return held
 
     def build(
         self, profile: str = "quick", seed: int = 0, overrides: Mapping[str, Any] | None = None, **settings: Any
-    ) -> "tuple[ImageSet, ...]":
+    ) -> tuple[ImageSet, ...]:
         """The sets that `hsb.run` uses: (train, test), or (train, validation, test) with `validation=SHARE`."""
-        from hsb_core.data.builder import Builder
-
         recipe = Recipe.checked(self.defaults(choose("profile", profile, PROFILES)), self.settings, overrides, settings)
-        builder = Builder(self.read(recipe.image_size), recipe, coerce(seed, Seed, "The seed"))
-        test = builder.test()
-        return (builder.train(), builder.validation(), test) if recipe.validation else (builder.train(), test)
+        return tuple(Builder(self.read(recipe), recipe, coerce(seed, Seed, "The seed")).sets().values())

@@ -3,8 +3,10 @@
 import functools
 import gzip
 import hashlib
+import itertools
 import pickle
 import tarfile
+import time
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,13 +14,16 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
+from hsb_core import __version__
 from hsb_core.environment import bar, data_folder
 from hsb_core.errors import HSBError
+from hsb_core.writing import writable_folder
 
 Splits = dict[str, tuple[np.ndarray, np.ndarray]]  # split -> (uint8 NCHW images, labels)
 Checksums = dict[str, str]  # file name -> "algorithm:digest"
 
 TIMEOUT = 30  # seconds of silence before the next mirror is tried
+ATTEMPTS, PAUSE = 3, 1.0  # rounds of the mirrors, and the seconds by which the wait grows with each
 
 MNIST_FILES = {
     "train-images-idx3-ubyte": "md5:6bbc9ace898e44ae57da46a324031adb",
@@ -55,26 +60,31 @@ MIRRORS = {
 }
 
 
+def _reason(error: Exception) -> str:
+    if (response := getattr(error, "response", None)) is not None:
+        return f"HTTP {response.status_code}"
+    return "its checksum was wrong" if type(error) is ValueError else type(error).__name__
+
+
 def _download(dataset: str, target: Path) -> None:
     import pooch
 
     pooch.get_logger().setLevel("WARNING")
-
-    urls = [mirror.format(target.name) for mirror in MIRRORS[dataset]]
-    cause: Exception | None = None
-    for url in urls:
+    urls, reasons = [mirror.format(target.name) for mirror in MIRRORS[dataset]], {}
+    folder = writable_folder(target.parent, "set HSB_DATA elsewhere")
+    headers = {"User-Agent": f"hsb-companion/{__version__}"}  # Zenodo has refused the default one
+    for attempt, url in itertools.product(range(ATTEMPTS), urls):
+        time.sleep(attempt * PAUSE)
         try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(target.parent / ".download.lock"), bar(1, target.name, "B") as progress:
-                downloader = pooch.HTTPDownloader(timeout=TIMEOUT, progressbar=progress, chunk_size=1 << 16)
-                pooch.retrieve(url, ARCHIVES[target.name], target.name, target.parent, downloader=downloader)
+            with FileLock(folder / ".download.lock"), bar(1, target.name, "B") as progress:
+                fetch = pooch.HTTPDownloader(timeout=TIMEOUT, progressbar=progress, chunk_size=1 << 16, headers=headers)
+                pooch.retrieve(url, ARCHIVES[target.name], target.name, folder, downloader=fetch)
             return
-        except (OSError, ValueError) as error:  # the network or the folder; a wrong checksum
-            cause = error
-    reason = "its checksum was wrong" if isinstance(cause, ValueError) else type(cause).__name__
+        except (OSError, ValueError) as error:  # the network or the disk; a wrong checksum
+            reasons[url] = _reason(error)
     raise HSBError(
-        f"Could not download {target.name} ({reason}): get it from {urls[0]} and put it in {target.parent}, "
-        "or set HSB_DATA to a folder that has the dataset."
+        f"Could not download {target.name} ({'; '.join(reasons.values())}): get it from {urls[0]} and put it in "
+        f"{folder}, or set HSB_DATA to a folder that has the dataset."
     )
 
 

@@ -7,26 +7,28 @@ from typing import Any, Self
 
 import numpy as np
 
-from hsb_core.data.coupling import Coupling
-from hsb_core.data.levels import Source, Transform
+from hsb_core.data.hierarchy import Hierarchy
+from hsb_core.data.levels import Source, Transform, resized
 from hsb_core.errors import HSBError, require_memory
-from hsb_core.spec import Recipe
+from hsb_core.settings import Recipe
 
 Pools = list[list[np.ndarray]]  # [level][class] -> uint8 NCHW; empty for a transform
 
 
-def image_shape(coupling: Coupling, recipe: Recipe) -> tuple[int, int, int]:
+def image_shape(coupling: Hierarchy, recipe: Recipe) -> tuple[int, int, int]:
     sources, size = [level for level in coupling.levels if isinstance(level, Source)], recipe.image_size
     if recipe.layout == "stacked":
         return 3, size * len(sources), size
-    return sum(source.channels for source in sources), size, size
+    transforms = [level for level in coupling.levels if isinstance(level, Transform)]
+    last = max(level.channels for level in (sources[-1], *transforms))
+    return sum(source.channels for source in sources[:-1]) + last, size, size
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ImageSet:
     """Examples of a coupling. Indexing gives (uint8 CHW image, label), so a DataLoader can take it."""
 
-    coupling: Coupling
+    coupling: Hierarchy
     recipe: Recipe
     pools: Pools
     cues: np.ndarray  #: [example, level]: the class at each level, numbered in the tree's order
@@ -74,19 +76,21 @@ class ImageSet:
 
     def tiles(self) -> dict[int, np.ndarray]:
         """The images of each source level, by level, with the transforms applied to the last."""
-        tiles = {}
+        tiles, last = {}, len(self.pools) - 1
         for k, pools in enumerate(self.pools):
             if pools:
-                tiles[k] = np.empty((len(self), *pools[0].shape[1:]), np.uint8)
+                chosen = np.empty((len(self), *pools[0].shape[1:]), np.uint8)
                 for number in np.unique(self.cues[:, k]):
                     rows = self.cues[:, k] == number
-                    tiles[k][rows] = pools[number][self.picks[rows, k]]
-        last = tiles[len(self.pools) - 1]
+                    chosen[rows] = pools[number][self.picks[rows, k]]
+                tiles[k] = resized(chosen, self.recipe.image_size)
         for k, level in enumerate(self.coupling.levels):
             if isinstance(level, Transform):
+                before = tiles[last]
+                tiles[last] = np.empty((len(self), max(level.channels, before.shape[1]), *before.shape[2:]), np.uint8)
                 for number in np.unique(self.cues[:, k]):
                     rows, name = self.cues[:, k] == number, self.coupling.classes[k][number]
-                    last[rows] = level.apply(name, last[rows], partial(self._streams, k, rows), self.recipe)
+                    tiles[last][rows] = level.apply(name, before[rows], partial(self._streams, k, rows), self.recipe)
         return tiles
 
     @cached_property
@@ -95,7 +99,7 @@ class ImageSet:
         size = len(self) * int(np.prod(self.shape))
         require_memory(size, f"Holding {len(self):,} images", "read them in batches, with a DataLoader")
         images = np.empty((len(self), *self.shape), np.uint8)
-        step = 256  # keeps the transforms' floats in cache
+        step = max(1, 2**18 // self.recipe.image_size**2)  # keeps the transforms' floats in cache
         for index, part in enumerate(self.chunks(step)):
             tiles = list(part.tiles().values())
             if self.recipe.layout == "stacked":

@@ -1,16 +1,15 @@
 """What a level of a coupling is: a source of images, or a transform of the last level's image."""
 
 import hashlib
-import inspect
-import unicodedata
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from PIL import Image
 
-from hsb_core.errors import HSBError, unknown
-from hsb_core.spec import Recipe, plain
+from hsb_core.errors import HSBError
+from hsb_core.names import match, plain, unknown
+from hsb_core.settings import Recipe
 
 Streams = Callable[[], list[np.random.Generator]]  # one stream an image, made only if a transform asks
 
@@ -19,6 +18,7 @@ class Level:
     """Named classes. `fingerprint` stands for the level's content in a run's key."""
 
     own = False  # supplied by the user
+    channels = 1  # of a source's images, or the fewest that a transform leaves
 
     def __init__(self, name: str, classes: Sequence[str], fingerprint: str = "") -> None:
         self.name = name
@@ -30,20 +30,13 @@ class Level:
         return self.name
 
     def find(self, written: object) -> str:
-        """The class that a user means: its name in any case, or its number where no name is a number."""
-        text = unicodedata.normalize("NFC", str(written).strip())
-        if text in self.classes:
-            return text
-        matches = [name for name in self.classes if plain(name) == plain(text) and not text.startswith("-")]
-        whole = text.removesuffix(".0")
-        if not matches and whole.isdecimal():
-            numbered = [name for name in self.classes if name.isdecimal()]
-            matches = [name for name in numbered if int(name) == int(whole)]
-            if not numbered and int(whole) < len(self.classes):
-                return self.classes[int(whole)]
-        if len(matches) != 1:
+        """The class that a user means: its name, or its number where no class is named by a number."""
+        if (name := match(written, self.classes)) is not None:
+            return name
+        numbered = {str(number): name for number, name in enumerate(self.classes)}
+        if plain(written) not in numbered or any(map(str.isdecimal, self.classes)):
             raise unknown(f"{self.name} class", written, self.classes)
-        return matches[0]
+        return numbered[plain(written)]
 
     def read(self, classes: Sequence[str], size: int) -> Self:
         """This level as it is now. Levels whose content can change return a fingerprinted copy."""
@@ -53,11 +46,13 @@ class Level:
 class Source(Level):
     """A level that adds an image."""
 
-    channels = 1
-
     def pool(self, name: str, split: str, recipe: Recipe) -> np.ndarray:
-        """The images of one class and split, as uint8 NCHW at the recipe's size."""
+        """The images of one class and split, as uint8 NCHW. A set scales those that it uses to its size."""
         raise HSBError(f"The images of {self.name!r} are not in the result file: call hsb.run with the coupling.")
+
+    def originals(self, name: str, split: str) -> np.ndarray | None:
+        """For each image of that pool, a number that it shares only with its copies. None if there are no copies."""
+        return None
 
 
 class Transform(Level):
@@ -78,17 +73,14 @@ def from_picture(picture: Image.Image, size: int) -> np.ndarray:
     return np.atleast_3d(np.asarray(picture.resize((size, size), Image.Resampling.BILINEAR))).transpose(2, 0, 1)
 
 
+def resized(images: np.ndarray, size: int) -> np.ndarray:
+    """Square NCHW images at another size."""
+    return images if images.shape[-1] == size else np.stack([from_picture(to_picture(x), size) for x in images])
+
+
 def digest(*parts: bytes | str) -> str:
     hasher = hashlib.sha256()
     for part in parts:
         hasher.update(part.encode() if isinstance(part, str) else part)
         hasher.update(b"\0")
     return hasher.hexdigest()[:16]
-
-
-def code_of(function: Any) -> str:
-    """A function's source, where Python has it. It catches most edits; `cache_key` vouches for the rest."""
-    try:
-        return inspect.getsource(function)
-    except (OSError, TypeError):
-        return ""

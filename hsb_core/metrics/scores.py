@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hsb_core.data.coupling import Coupling
+from hsb_core.data.hierarchy import Hierarchy
 from hsb_core.errors import HSBError
 from hsb_core.metrics.tree import DecisionTree, infer_tree
 
@@ -18,7 +18,7 @@ def percent(share: Any) -> float:
 class Score:
     """What a model's test predictions say. `counts` is [level 1, ..., last level, predicted]."""
 
-    def __init__(self, coupling: Coupling, counts: Any) -> None:
+    def __init__(self, coupling: Hierarchy, counts: Any) -> None:
         self.coupling, self.counts = coupling, np.asarray(counts)
         expected = (*coupling.shape, len(coupling.labels))
         if self.counts.shape != expected:
@@ -26,7 +26,7 @@ class Score:
                 f"Counts of shape {self.counts.shape} do not fit this coupling's {expected}: make them with "
                 "test.count(predictions)."
             )
-        if not ((self.counts >= 0).all() and (self.counts.sum(-1) > 0).all()):
+        if not (np.isfinite(self.counts).all() and (self.counts >= 0).all() and (self.counts.sum(-1) > 0).all()):
             raise HSBError("Counts must be non-negative and cover every cell: count on the whole test set.")
         self.shares: np.ndarray = self.counts / self.counts.sum(-1, keepdims=True)
 
@@ -98,17 +98,18 @@ class Score:
         return classes.index(name)
 
     def tree(self) -> DecisionTree:
-        """The decision tree that the counts imply."""
-        return infer_tree(self.coupling, self.counts)
+        """The decision tree that the counts imply, with every cell weighing the same."""
+        examples = 1 / np.mean(1 / self.counts.sum(-1))  # in a cell of an equal table that is as precise as this one
+        return infer_tree(self.coupling, np.round(examples * self.shares, 9))
 
 
-def ideal(coupling: Coupling) -> Score:
+def ideal(coupling: Hierarchy) -> Score:
     """A perfect classifier with no shortcut."""
     n = len(coupling.labels)
     return Score(coupling, np.broadcast_to(np.eye(n, dtype=int), (*coupling.shape, n)))
 
 
-def hierarchical(coupling: Coupling) -> Score:
+def hierarchical(coupling: Hierarchy) -> Score:
     """A classifier that follows the tree as far as the cues agree with it, and guesses among the leaves left."""
     counts = np.zeros((*coupling.shape, len(coupling.labels)), int)
     for depth in range(1, len(coupling.levels) + 1):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hsb_core.data.coupling import Coupling
+from hsb_core.data.hierarchy import Hierarchy
 
 MIN_SCORE = 0.02  # a level that explains less than this, over all cells, is not used
 NEAR_TIE = 0.05
@@ -74,7 +74,7 @@ def _explained(table: np.ndarray, bias: float = 0.0) -> float | None:
     return (level_entropy - left - bias) / level_entropy if level_entropy > 1e-9 else None
 
 
-def _score(coupling: Coupling, counts: np.ndarray, levels: list[int]) -> tuple[float, float]:
+def _score(coupling: Hierarchy, counts: np.ndarray, levels: list[int]) -> tuple[float, float]:
     """The last of `levels` given the others: over the combinations seen in training, and over all cells."""
     table = _marginal(counts, levels)
     *chosen, classes, labels = table.shape
@@ -86,7 +86,7 @@ def _score(coupling: Coupling, counts: np.ndarray, levels: list[int]) -> tuple[f
     return everywhere if on_paths is None else on_paths, everywhere
 
 
-def _children(coupling: Coupling, table: np.ndarray, levels: list[int], labels: tuple[int, ...]) -> tuple[Node, ...]:
+def _children(coupling: Hierarchy, table: np.ndarray, levels: list[int], labels: tuple[int, ...]) -> tuple[Node, ...]:
     """A branch keeps the labels that some cell under it predicts most. Classes with the same outcome share a node."""
     if not levels or len(labels) == 1:
         return ()
@@ -105,7 +105,7 @@ def _children(coupling: Coupling, table: np.ndarray, levels: list[int], labels: 
     return tuple(nodes.values())
 
 
-def infer_tree(coupling: Coupling, counts: np.ndarray) -> DecisionTree:
+def infer_tree(coupling: Hierarchy, counts: np.ndarray) -> DecisionTree:
     chosen: list[int] = []
     splits, names = [], coupling.level_names
     while True:

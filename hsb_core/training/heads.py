@@ -1,6 +1,6 @@
 """Linear heads on frozen features: last-layer retraining (DFR) and probes.
 
-Features come as [cell, row, feature] of a crossed set, so any choice of rows is group-balanced. Rows whose numbers
+Features come as [cell, row, feature] of a folded set, so any choice of rows is group-balanced. Rows whose numbers
 differ modulo FOLDS share no source image, and every split here is by that fold.
 """
 
@@ -71,14 +71,10 @@ def folds(features: np.ndarray) -> np.ndarray:
     return np.arange(features.shape[1]) % FOLDS
 
 
-def cross_retrain(features: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, list[float]]:
-    """Predict each half of the rows by a head fitted and tuned on the other half. Also gives each head's C."""
-    fold, predictions, strengths = folds(features), np.empty(features.shape[:2], int), []
-    for scored in (fold % 2 == 0, fold % 2 == 1):
-        head = retrain(features[:, ~scored], labels, fold[~scored] >= 2, rng)
-        predictions[:, scored] = head.predict(features[:, scored])
-        strengths.append(head.strength)
-    return predictions, strengths
+def cross_retrain(features: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> list[Head]:
+    """A head for the even folds and one for the odd, each fitted and tuned on the others."""
+    fold = folds(features)
+    return [retrain(features[:, others], labels, fold[others] >= 2, rng) for others in (fold % 2 == 1, fold % 2 == 0)]
 
 
 def _ridge(fitted: np.ndarray, scored: np.ndarray, cues: np.ndarray) -> np.ndarray:

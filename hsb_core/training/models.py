@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hsb_core.data.levels import code_of, digest
 from hsb_core.errors import HSBError, require_memory
-from hsb_core.spec import Recipe
+from hsb_core.settings import Recipe
 
 Factory = Callable[[int, int], nn.Module]  # (in_channels, n_classes) -> model
 Shape = tuple[int, int, int]
+Arrays = dict[str, np.ndarray]
 
 
 def _conv(inputs: int, outputs: int, size: int, stride: int) -> list[nn.Module]:
@@ -81,6 +81,18 @@ class Network(nn.Module):
         self.register_buffer("mean", torch.zeros(channels, 1, 1))
         self.register_buffer("std", torch.ones(channels, 1, 1))
 
+    def move_to(self, device: torch.device) -> None:
+        if device.type == "mps":  # its channels-last gradients of batch norm and pooling are wrong
+            self.layout = torch.contiguous_format
+            self.body.to(memory_format=self.layout)
+        self.to(device)
+
+    def weights(self) -> Arrays:
+        return {name: tensor.detach().cpu().numpy().copy() for name, tensor in self.state_dict().items()}
+
+    def load_weights(self, arrays: Arrays) -> None:
+        self.load_state_dict({name: torch.tensor(arrays[name]) for name in self.state_dict()})
+
     def standardise(self, images: np.ndarray) -> None:
         """Take each channel's statistics from the training images."""
         values = np.arange(256)
@@ -110,8 +122,9 @@ def seeded(rng: np.random.Generator, device: torch.device | None = None) -> Iter
         yield
 
 
-def _require_room(model: str, shape: Shape, width: int, batch_size: int) -> None:
+def require_room(model: str, shape: Shape, recipe: Recipe) -> None:
     """Weights, gradients and momentum, plus the activations of one batch, at four bytes each."""
+    width, batch_size = recipe.width or 0, recipe.batch_size
     if model == "mlp":
         weights, activations = width * math.prod(shape) + 9 * width**2, 30 * width + math.prod(shape)
     else:
@@ -126,7 +139,7 @@ def _unsafe_channels_last(layer: nn.Module) -> bool:
 
 
 def _own(factory: Factory, shape: Shape, n_classes: int) -> Network:
-    """A user's model, tried once. It is never captured in a CUDA graph, which would freeze its Python logic."""
+    """A user's model, tried once."""
     body = factory(shape[0], n_classes)
     if not isinstance(body, nn.Module):
         raise HSBError(f"The model factory returned a {type(body).__name__}: it must return a torch.nn.Module.")
@@ -157,15 +170,7 @@ def build(model: str | Factory, shape: Shape, n_classes: int, recipe: Recipe, rn
         if not isinstance(model, str):
             return _own(model, shape, n_classes)
         assert recipe.width is not None
-        _require_room(model, shape, recipe.width, recipe.batch_size)
         if model == "mlp":
             return Network(mlp(math.prod(shape), n_classes, recipe.width), shape[0], torch.contiguous_format, True)
         body = resnet18(shape[0], n_classes, recipe.width, imagenet_stem=model != "resnet18")
         return Network(body, shape[0], torch.channels_last, True)
-
-
-def fingerprint(factory: Factory, network: Network) -> str:
-    """All that can be seen of a user's model: its code, its layers, its initial weights, and which of them train."""
-    code = sorted({code_of(type(m).forward) for m in network.body.modules() if not m.__module__.startswith("torch.")})
-    weights = (digest(str(p.requires_grad), p.detach().float().numpy().tobytes()) for p in network.parameters())
-    return digest(code_of(factory), *code, repr(network.body), *weights)

@@ -4,7 +4,9 @@ import gc
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.optim.sgd import sgd
@@ -15,6 +17,12 @@ WARM_UP_STEPS = 3
 Gradients = Callable[[Tensor], Sequence[Tensor | None]]  # a batch's indices -> one for each parameter
 
 _capturing = threading.Lock()
+
+
+class Rates(Protocol):
+    lr: float
+    momentum: float
+    weight_decay: float
 
 
 def backward(loss: Tensor, parameters: Sequence[Tensor]) -> list[Tensor | None]:
@@ -49,22 +57,21 @@ class Step:
     """
 
     def __init__(
-        self,
-        parameters: Iterable[Tensor],
-        *,
-        lr: float,
-        momentum: float,
-        weight_decay: float,
-        graph: bool,
-        also_changed: Iterable[Tensor] = (),
+        self, parameters: list[Tensor], rates: Rates, graph: bool, also_changed: Iterable[Tensor] = ()
     ) -> None:
-        self.parameters, self.graph = list(parameters), graph
-        self.momentum, self.weight_decay = momentum, weight_decay
+        self.parameters, self.rates, self.graph = parameters, rates, graph
         # Zeros give the same first step as SGD's lazy buffers, and exist before any capture.
         self.velocities = [torch.zeros_like(p) for p in self.parameters]
         self.state = [*self.parameters, *self.velocities, *also_changed]
-        self.lr: float | Tensor = torch.tensor(lr, device=self.parameters[0].device) if graph else lr
+        self.lr: float | Tensor = torch.tensor(rates.lr, device=parameters[0].device) if graph else rates.lr
         self.graphs: dict[torch.Size, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
+
+    def momenta(self) -> dict[str, np.ndarray]:
+        return {f"velocity/{i}": velocity.cpu().numpy().copy() for i, velocity in enumerate(self.velocities)}
+
+    def load_momenta(self, saved: dict[str, np.ndarray]) -> None:
+        for i, velocity in enumerate(self.velocities):
+            velocity.copy_(torch.tensor(saved[f"velocity/{i}"]))
 
     def set_lr(self, lr: float) -> None:
         self.lr = self.lr.fill_(lr) if isinstance(self.lr, Tensor) else lr
@@ -88,8 +95,8 @@ class Step:
                 velocities,
                 fused=not batch.is_mps,
                 lr=self.lr,
-                momentum=self.momentum,
-                weight_decay=self.weight_decay,
+                momentum=self.rates.momentum,
+                weight_decay=self.rates.weight_decay,
                 dampening=0.0,
                 nesterov=False,
                 maximize=False,

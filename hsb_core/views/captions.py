@@ -1,11 +1,16 @@
 """Every figure, table and widget says what it shows, so that nobody takes a small run for the paper's protocol."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from hsb_core.data.coupling import Coupling
-from hsb_core.experiments.scorecard import count_seeds
-from hsb_core.experiments.specs import marked
+from hsb_core.runs.spec import marked
+
+
+def count_seeds(families: Iterable[str]) -> str:
+    """Runs per configuration, as "3" or "1 to 3"."""
+    counts = Counter(families).values()
+    return str(min(counts)) if min(counts) == max(counts) else f"{min(counts)} to {max(counts)}"
 
 
 def caption(runs: Iterable[Any]) -> str:
@@ -16,12 +21,3 @@ def caption(runs: Iterable[Any]) -> str:
     seeds = {spec.seed for spec in specs}
     count = f"seed {specs[0].seed}" if len(seeds) == 1 else f"{count_seeds(spec.family for spec in specs)} seeds"
     return marked(f"{profiles.capitalize()} profile", shared) + f"; {count}."
-
-
-def describe_tree(coupling: Coupling) -> str:
-    """The tree on one line, such as "1: automobile, cat; 2: dog, truck"."""
-    parts = []
-    for leaves in coupling.groups().values():
-        above = " + ".join(coupling.paths[leaves[0]][:-1])
-        parts.append((f"{above}: " if above else "") + ", ".join(coupling.labels[leaf] for leaf in leaves))
-    return "; ".join(parts)

@@ -9,26 +9,26 @@ from typing import Any
 
 import traitlets
 
+from hsb_core.data import catalog
+from hsb_core.data.builder import Builder
 from hsb_core.data.builtin import LEVELS
 from hsb_core.data.coupling import Coupling
-from hsb_core.data.files import to_yaml
+from hsb_core.data.coupling_files import to_yaml
+from hsb_core.data.imageset import ImageSet
 from hsb_core.data.levels import Level
 from hsb_core.environment import QUIET
-from hsb_core.errors import HSBError
-from hsb_core.experiments import catalog, evidence
-from hsb_core.experiments.jobs import cause
-from hsb_core.experiments.result import Result
-from hsb_core.experiments.run import run_spec
-from hsb_core.experiments.specs import Model, Spec, check_device
-from hsb_core.experiments.store import Store
+from hsb_core.errors import HSBError, cause
 from hsb_core.metrics.scores import hierarchical
-from hsb_core.spec import WIDTHS
+from hsb_core.runs.image_training import Model
+from hsb_core.runs.images import ImageResult, ImageSpec
+from hsb_core.runs.run import obtain, stored
+from hsb_core.runs.store import open_store
+from hsb_core.settings import WIDTHS, check_device
 from hsb_core.views import plots
-from hsb_core.views.captions import describe_tree
 from hsb_core.views.explorer import payload
-from hsb_core.views.figure import Plot
-from hsb_core.views.pictures import Sheet, training_examples
-from hsb_core.views.widget import Widget, module
+from hsb_core.views.style import Plot
+from hsb_core.views.thumbnails import Sheet
+from hsb_core.views.widget import STATIC, Widget, module
 
 EXAMPLES = 3  # a leaf
 
@@ -53,9 +53,14 @@ def _draft(coupling: Coupling) -> dict[str, Any]:
     return {"levels": [names[level] for level in coupling.levels], "links": [list(map(list, links)) for links in pairs]}
 
 
-def _preview(spec: Spec) -> dict[str, Any]:
+def _examples(spec: ImageSpec, per_leaf: int) -> ImageSet:
+    few = {"data": "sample", "train_per_class": per_leaf, "leak": 0.0, "validation": 0.0}
+    return Builder(spec.coupling, spec.recipe.model_copy(update=few), spec.seed).train()
+
+
+def _preview(spec: ImageSpec) -> dict[str, Any]:
     coupling, sheet = spec.coupling, Sheet()
-    tiles = sheet.add(training_examples(coupling, spec.recipe, spec.seed, EXAMPLES))
+    tiles = sheet.add(_examples(spec, EXAMPLES))
     rows = [[" + ".join(path), tiles[EXAMPLES * leaf :][:EXAMPLES]] for leaf, path in enumerate(coupling.paths)]
     ideal = payload([hierarchical(coupling)]) | {"ideal": True}
     return {"examples": rows, "sheet": sheet.export(), "ideal": ideal, "yaml": to_yaml(coupling)}
@@ -64,7 +69,7 @@ def _preview(spec: Spec) -> dict[str, Any]:
 class CouplingEditor(Widget):
     """Edit a coupling by toggling its map, and train on it. `coupling` and `result` hold the current ones."""
 
-    _esm = module("explorer", "editor")
+    _esm = module("drawEditor", STATIC / "explorer.js", STATIC / "editor.js")
     options = traitlets.Dict().tag(sync=True)
     draft = traitlets.Dict().tag(sync=True)
     preview = traitlets.Dict().tag(sync=True)
@@ -85,12 +90,12 @@ class CouplingEditor(Widget):
         if len(start.levels) < 2:
             raise HSBError("The editor couples levels: start it from a coupling with at least two.")
         self._start, self._model, self._device = start, model, check_device(device)
-        self._spec = partial(Spec.make, profile=profile, seed=seed, overrides=overrides)
+        self._spec = partial(ImageSpec.make, profile=profile, seed=seed, overrides=overrides)
         self._levels = _menu(start)
         self._first = self._spec(start, model)
         self._stop, self._thread = threading.Event(), threading.Thread()
         self.coupling: Coupling | None = start
-        self.result: Result | None = None
+        self.result: ImageResult | None = None
         options = {
             "levels": [[name, level.classes] for name, level in self._levels.items()],
             "presets": [[name, _draft(catalog.COUPLINGS[name])] for name in catalog.DU_COUPLED],
@@ -109,7 +114,7 @@ class CouplingEditor(Widget):
 
         tree = {top: under(0, top) for top, _ in links[0]}
         coupling = Coupling(levels, tree, **self._start.settings)
-        coupling.name = catalog.known_as(coupling) or describe_tree(coupling)
+        coupling.name = catalog.known_as(coupling) or coupling.describe()
         return coupling
 
     @traitlets.observe("draft")
@@ -145,7 +150,7 @@ class CouplingEditor(Widget):
 
         QUIET.set(True)
         try:
-            self.result = run_spec(self._spec(coupling, model), Store(), self._device, progress=progress)
+            self.result = obtain(self._spec(coupling, model), open_store(), self._device, progress=progress)
             self.trained = payload([self.result])
             self.status = {"text": "Trained." if self.result.origin == "trained" else "Loaded a stored result."}
         except _Stopped:
@@ -154,12 +159,14 @@ class CouplingEditor(Widget):
             self.status = {"text": cause(error), "failed": True}
 
     def plot(self) -> Plot:
-        return plots.examples(self._first)
+        return plots.examples(_examples(self._first, 12))
 
     def static_state(self) -> dict[str, Any]:
         """With no kernel there are the paper's maps, each with its fullest stored result."""
         gallery = []
         for name in catalog.DU_COUPLED:
-            results = evidence.stored(name, Store(), ["resnet18"])[:1]
-            gallery.append({"preview": _preview(Spec.make(name)), "trained": payload(results, 150) if results else {}})
+            results = stored(name)[:1]
+            gallery.append(
+                {"preview": _preview(ImageSpec.make(name)), "trained": payload(results, 150) if results else {}}
+            )
         return {"options": self.options, "gallery": gallery}

@@ -1,5 +1,6 @@
 """The confusion explorer. Python computes every number; static/explorer.js only draws."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -10,34 +11,36 @@ import traitlets
 
 from hsb_core.data.levels import Source
 from hsb_core.errors import HSBError
-from hsb_core.experiments.analyses import DFR
-from hsb_core.experiments.result import Outcome
-from hsb_core.experiments.specs import marked
 from hsb_core.metrics.scores import Score
+from hsb_core.runs.analyses import DFR
+from hsb_core.runs.images import RunScore
+from hsb_core.runs.spec import marked
 from hsb_core.views import plots
-from hsb_core.views.figure import Plot
-from hsb_core.views.panels import matrices, panels
-from hsb_core.views.pictures import Sheet, sample_builder
+from hsb_core.views.matrices import matrices, panels
+from hsb_core.views.style import Plot
 from hsb_core.views.tables import Table
-from hsb_core.views.widget import Widget, module
+from hsb_core.views.thumbnails import Sheet, monitor_set
+from hsb_core.views.widget import STATIC, Widget, module
 
+MAX_ENTRIES = 40_000  # of the matrices; beyond this a browser cannot keep up, and the explorer is a picture
 MAX_EXAMPLES = 8  # shown for one matrix entry
 
 
 def _frame(score: Score, step: int | None = None) -> dict[str, Any]:
-    ahca = [] if np.isnan(score.ahca) else [["AHCA", f"{score.ahca:z.1f}", f"no shortcut: {score.ahca_reference:zg}"]]
+    meaning = f"follows the hierarchy ({score.ahca_reference:z.3g} if not)"
+    ahca = [] if np.isnan(score.ahca) else [["AHCA", f"{score.ahca:z.1f}", meaning]]
     hints = [*(f"follows {name}" for name in score.coupling.level_names[:-1]), "right when cues agree"]
     gates = [[f"Gate {k + 1}", f"{gate:.1f}", hints[k]] for k, gate in enumerate(score.gates)]
-    metrics = [*ahca, ["PCS", f"{score.pcs:.1f}", "accuracy"], *gates]
+    metrics = [*ahca, ["PCS", f"{score.pcs:.1f}", "plain accuracy"], *gates]
     return {"step": step, "counts": matrices(score.counts).tolist(), "metrics": metrics}
 
 
-def _examples(run: Outcome, sheet: Sheet, room: int) -> dict[int, list[list[int]]]:
+def _examples(run: RunScore, sheet: Sheet, room: int) -> dict[int, list[list[int]]]:
     """For each entry of the matrices, by its flat index: the tiles of the first monitor examples that landed there.
 
     An entry gets as many examples as fit in about `room` tiles, and at least one.
     """
-    monitor = sample_builder(run.coupling, run.spec.recipe, run.spec.seed).monitor()
+    monitor = monitor_set(run.spec)
     entries = monitor.cells * len(run.coupling.labels) + run.monitor_predictions
     order = np.argsort(entries, kind="stable")
     rank = np.arange(len(order)) - np.searchsorted(entries[order], entries[order])
@@ -51,25 +54,36 @@ def _examples(run: Outcome, sheet: Sheet, room: int) -> dict[int, list[list[int]
     return found
 
 
+def _choices(scores: Sequence[Score]) -> list[tuple[str, str, str]]:
+    """What tells the scores apart: model, profile and seed, or a number for counts from elsewhere."""
+    return [
+        (s.title, marked(s.spec.profile, s.spec.overrides), str(s.spec.seed))
+        if isinstance(s, RunScore)
+        else (f"given counts {number}", "", "")
+        for number, s in enumerate(scores, start=1)
+    ]
+
+
 def _run(score: Score) -> dict[str, Any]:
-    if not isinstance(score, Outcome):
-        return {"choices": ["given counts", "", ""], "caption": "", "frames": [_frame(score)]}
-    spec = score.spec
+    if not isinstance(score, RunScore):
+        return {"caption": "", "frames": [_frame(score)]}
     return {
-        "choices": [score.title, marked(spec.profile, spec.overrides), str(spec.seed)],
-        "caption": f"{score.coupling.name}, {score.title}, {spec.protocol}, seed {spec.seed}.",
+        "caption": f"{score.coupling.name}, {score.title}, {score.spec.protocol}, seed {score.spec.seed}.",
         "frames": [*(_frame(earlier, step) for step, earlier in score.history.items()), _frame(score)],
     }
 
 
 def payload(scores: Sequence[Score], max_tiles: int = 1200) -> dict[str, Any]:
-    """All that the explorer shows of some scores of one coupling."""
+    """All that the explorer shows of some scores of one coupling. It is empty if they have too many entries."""
     coupling, parts = scores[0].coupling, panels(scores[0].coupling)
     if any(score.coupling.paths != coupling.paths for score in scores):
         raise HSBError("One explorer shows one coupling: make an explorer for each.")
-    runs, sheet = [_run(score) for score in scores], Sheet()
+    if scores[0].counts.size > MAX_ENTRIES:
+        return {}
+    runs = [_run(score) | {"choices": choices} for score, choices in zip(scores, _choices(scores), strict=True)]
+    sheet = Sheet()
     for run, score in zip(runs, scores, strict=True):  # the first run is the one most seen, so it gets most room
-        if isinstance(score, Outcome) and all(type(level) is not Source for level in score.coupling.levels):
+        if isinstance(score, RunScore) and all(type(level) is not Source for level in score.coupling.levels):
             run["examples"] = _examples(score, sheet, max_tiles if run is runs[0] else max_tiles // 2)
     return {"labels": coupling.labels, "panels": list(map(asdict, parts)), "runs": runs, "sheet": sheet.export()}
 
@@ -86,11 +100,12 @@ def _flattened(items: Iterable[Any]) -> list[Score]:
 class ConfusionExplorer(Widget):
     """Interactive confusion matrices of one or several results, scores or DFRs of one coupling."""
 
-    _esm = module("explorer")
+    _esm = module("drawExplorer", STATIC / "explorer.js")
     data = traitlets.Dict().tag(sync=True)
 
     def __init__(self, *results: Any) -> None:
-        self.scores = _flattened(results)
+        runs = {(s.spec.name, s.title) if isinstance(s, RunScore) else id(s): s for s in _flattened(results)}
+        self.scores = list(runs.values())  # a run that is given twice shows once
         if not self.scores:
             raise HSBError("The explorer has nothing to show: pass it a result.")
         super().__init__(data=payload(self.scores))
@@ -98,13 +113,20 @@ class ConfusionExplorer(Widget):
     def plot(self) -> Plot:
         return plots.confusion(self.scores[0])
 
+    def plots(self) -> dict[str, Plot]:
+        others = zip(self.scores[1:], _choices(self.scores)[1:], strict=True)
+        return super().plots() | {
+            f"{m} {p} seed {s}" if s else m: plots.confusion(score) for score, (m, p, s) in others
+        }
+
     def table(self) -> Table:
-        """The first result's counts: a row for each cell, and a column for each predicted label."""
-        first, coupling = self.scores[0], self.scores[0].coupling
-        cells = pd.MultiIndex.from_product(coupling.classes, names=coupling.level_names)
-        columns = [f"predicted {label}" for label in coupling.labels]
-        frame = pd.DataFrame(first.counts.reshape(len(cells), -1), cells, columns).reset_index()
-        return Table(frame, self.data["runs"][0]["caption"])
+        """Every result's counts: a row for each of its cells, and a column for each predicted label."""
+        coupling, choices = self.scores[0].coupling, _choices(self.scores)
+        rows = [(*run, *cell) for run in choices for cell in itertools.product(*coupling.classes)]
+        counts = np.concatenate([score.counts.reshape(coupling.n_cells, -1) for score in self.scores])
+        names = pd.DataFrame(rows, columns=["model", "profile", "seed", *coupling.level_names])
+        predicted = pd.DataFrame(counts, columns=[f"predicted {label}" for label in coupling.labels])
+        return Table(pd.concat([names, predicted], axis=1), f"Test examples of {coupling.name}.")
 
     def static_state(self) -> dict[str, Any]:
-        return {"data": self.data}
+        return {"data": self.data} if self.data else {}

@@ -1,27 +1,24 @@
-"""The figures of the image experiments."""
+"""Plots of examples, confusion matrices and inferred trees."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Rectangle
 
-from hsb_core.data.builtin import LEVELS
-from hsb_core.data.coupling import Coupling
-from hsb_core.data.levels import Source
-from hsb_core.experiments.catalog import COUPLINGS
-from hsb_core.experiments.result import Outcome
-from hsb_core.experiments.specs import Spec
+from hsb_core.data.imageset import ImageSet
 from hsb_core.metrics.scores import Score
 from hsb_core.metrics.tree import Node
-from hsb_core.spec import Recipe
-from hsb_core.views.captions import caption, describe_tree
-from hsb_core.views.figure import BLUE, GREY, ORANGE, WIDTH, Plot, drawing
-from hsb_core.views.panels import matrices, panels
-from hsb_core.views.pictures import rgb_tiles, sample_builder, training_examples
+from hsb_core.runs.images import RunScore
+from hsb_core.views.captions import caption
+from hsb_core.views.matrices import matrices, panels
+from hsb_core.views.style import BLUE, GREY, ORANGE, WIDTH, Plot, drawing
+from hsb_core.views.thumbnails import first_of_each_label, monitor_set, rgb_tiles
 
+__all__ = ["confusion", "examples", "mistakes", "tree"]
+
+MOST_ROWS, MOST_PANELS, MOST_NAMES = 40, 24, 40  # that are drawn: rows of examples, matrices, and names on an axis
 BLUES = LinearSegmentedColormap.from_list("blues", ["#f7f9fe", BLUE])
 
 
@@ -41,78 +38,67 @@ def _mosaic(axes: Axes, tiles: np.ndarray, names: Sequence[str]) -> None:
     axes.spines[:].set_visible(False)
 
 
-def _sources(coupling: Coupling) -> int:
-    return sum(isinstance(level, Source) for level in coupling.levels)
-
-
-def patches() -> Plot:
-    coupling = COUPLINGS["mnist-patch"]
-    tiles = rgb_tiles(training_examples(coupling, Recipe.checked(), 0, 1))
-    with drawing(1.9, "The four patches: one white quadrant on black", "") as plot:
-        for axes, tile, name in zip(plot.figure.subplots(1, 4), tiles[:, 1], LEVELS["patch"].classes, strict=True):
-            _mosaic(axes, tile[None, None, None], [""])
-            axes.set_title(name)
-    return plot
-
-
-def examples(*specs: Spec) -> Plot:
-    """Training examples of one or several couplings: a row for each label."""
-    columns, leaves = min(2, len(specs)), max(len(spec.coupling.labels) for spec in specs)
-    rows, across = -(-len(specs) // columns), 4 if columns == 2 else 12
-    note = f"Seed {specs[0].seed}. Images that touch make one example."
-    description = "Training examples. " + ". ".join(describe_tree(spec.coupling) for spec in specs)
-    longest = max(len(" + ".join(path)) for spec in specs for path in spec.coupling.paths)
+def examples(*sets: ImageSet) -> Plot:
+    """The first examples of one or several sets: a row for each label."""
+    columns, couplings = min(2, len(sets)), [examples.coupling for examples in sets]
+    rows, across = -(-len(sets) // columns), 4 if columns == 2 else 12
+    leaves = max(len(coupling.labels) for coupling in couplings)
+    note = "Images that touch make one example." + f" The first {MOST_ROWS} labels are shown." * (leaves > MOST_ROWS)
+    description = "Examples. " + ". ".join(coupling.describe() for coupling in couplings)
+    longest = max(len(" + ".join(path)) for coupling in couplings for path in coupling.paths)
     tile = max(0.25, (WIDTH / columns - 0.08 * longest) / across * 0.95)  # inches, in the room that the names leave
-    with drawing(rows * (0.4 + leaves * tile), description, note) as plot:
-        for axes, spec in zip(plot.figure.subplots(rows, columns, squeeze=False).flat, specs, strict=False):
-            coupling, n = spec.coupling, max(1, across // _sources(spec.coupling))
-            tiles = rgb_tiles(training_examples(coupling, spec.recipe, spec.seed, n))
-            _mosaic(axes, tiles.reshape(-1, n, *tiles.shape[1:]), [" + ".join(path) for path in coupling.paths])
+    with drawing(rows * (0.4 + min(leaves, MOST_ROWS) * tile), description, note) as plot:
+        for axes, shown in zip(plot.figure.subplots(rows, columns, squeeze=False).flat, sets, strict=False):
+            coupling, n = shown.coupling, max(1, across // sum(map(bool, shown.pools)))
+            tiles = rgb_tiles(first_of_each_label(shown, n).subset(slice(n * MOST_ROWS)))
+            names = [" + ".join(path) for path in coupling.paths[:MOST_ROWS]]
+            _mosaic(axes, tiles.reshape(-1, n, *tiles.shape[1:]), names)
             axes.set_title(f"{coupling.name} (label: {coupling.level_names[-1]})", loc="left")
     return plot
 
 
-def mistakes(outcome: Outcome, flows: Sequence[tuple[object, object, object]]) -> Plot:
+def mistakes(result: RunScore, flows: Sequence[tuple[object, object, object]]) -> Plot:
     """Test images of each (coarse class, true label, predicted label) of a two-level coupling."""
-    spec, coupling, across = outcome.spec, outcome.coupling, 10
-    monitor = sample_builder(coupling, spec.recipe, spec.seed).monitor()
+    monitor, across = monitor_set(result.spec), 10
     tiles = np.full((len(flows), across, *rgb_tiles(monitor.subset([0])).shape[1:]), 235, np.uint8)
     names = []
     for row, (cue, true, predicted) in enumerate(flows):
-        here = (monitor.cues == [outcome.index(0, cue), outcome.index(1, true)]).all(1)
-        found = np.flatnonzero(here & (outcome.monitor_predictions == outcome.index(1, predicted)))[:across]
+        here = (monitor.cues == [result.index(0, cue), result.index(1, true)]).all(1)
+        found = np.flatnonzero(here & (result.monitor_predictions == result.index(1, predicted)))[:across]
         tiles[row, : len(found)] = rgb_tiles(monitor.subset(found))
-        names.append(f"{cue} {true} → {predicted}: {outcome.share([cue, true], predicted):.0f}%")
+        names.append(f"{cue} {true} → {predicted}: {result.share([cue, true], predicted):.0f}%")
     with drawing(
-        0.2 + 0.6 * len(flows), "Test images by their prediction: " + "; ".join(names), caption([outcome])
+        0.2 + 0.6 * len(flows), "Test images by their prediction: " + "; ".join(names), caption([result])
     ) as plot:
         _mosaic(plot.figure.subplots(), tiles, names)
     return plot
 
 
 def _named(score: Score) -> str:
-    return f"{score.coupling.name}, {score.title}. {caption([score])} " if isinstance(score, Outcome) else ""
+    return f"{score.coupling.name}, {score.title}. {caption([score])} " if isinstance(score, RunScore) else ""
 
 
 def confusion(score: Score) -> Plot:
     """One matrix for each combination of coarse classes, in percent of each row, with the coupled labels outlined."""
-    coupling, parts = score.coupling, panels(score.coupling)
+    coupling, parts = score.coupling, panels(score.coupling)[:MOST_PANELS]
     n, columns = len(coupling.labels), min(2, len(parts))
     rows, slant = -(-len(parts) // columns), 45 if max(map(len, coupling.labels)) > 3 else 0
     note = _named(score) + "Percent of each row; the outline marks the labels coupled with the cue in training."
+    note += f" The first {MOST_PANELS} matrices are shown." * (coupling.n_cells > n * MOST_PANELS)
+    ticks = range(0, n, -(-n // MOST_NAMES))
     with drawing(3.5 * rows, f"Confusion matrices of {coupling.name}: {score.headline}", note, WIDTH) as plot:
         grid = list(plot.figure.subplots(rows, columns, squeeze=False).flat)
         for axes, panel, shares in zip(grid, parts, 100 * matrices(score.shares), strict=False):
             axes.imshow(shares, cmap=BLUES, vmin=0, vmax=100)
-            for (true, predicted), share in np.ndenumerate(shares):
-                if share >= 0.5 and n <= 16:
+            for (true, predicted), share in np.ndenumerate(shares) if n <= 16 else ():
+                if share >= 0.5:
                     style = {"color": "white" if share > 62 else "black", "size": 10 if n < 7 else 7.5}
                     axes.text(predicted, true, f"{share:.0f}", ha="center", va="center", in_layout=False, **style)
             if panel.coupled:
                 box = Rectangle((panel.coupled[0] - 0.5, -0.5), len(panel.coupled), n, fill=False, clip_on=False)
                 axes.add_patch(box).set(edgecolor=ORANGE, linewidth=2.2, linestyle="-" if panel.seen else "--")
-            axes.set_xticks(range(n), coupling.labels, rotation=slant, ha="right" if slant else "center")
-            axes.set_yticks(range(n), coupling.labels)
+            axes.set_xticks(ticks, coupling.labels[:: ticks.step], rotation=slant, ha="right" if slant else "center")
+            axes.set_yticks(ticks, coupling.labels[:: ticks.step])
             axes.set(title=panel.title, xlabel="predicted", ylabel="true")
             axes.tick_params(length=0, labelsize=8.5)
             axes.spines[:].set_visible(False)
@@ -157,28 +143,4 @@ def tree(score: Score) -> Plot:
             axes.text(k + 0.31, -0.3, f"{split.level} (score {split.scores[split.level]:.2f}{tie})", weight="bold")
         axes.set(xlim=(-0.15, depth + 0.2), ylim=(height, -1))
         axes.set_axis_off()
-    return plot
-
-
-Bars = Mapping[str, tuple[Sequence[float], float | None]]  # name -> (our values by seed, the paper's value)
-
-
-def bars(groups: Mapping[str, Bars], runs: Sequence[Any]) -> Plot:
-    """Our means as bars and runs as dots, beside the paper's values; one panel for each of `groups`."""
-    names = list(next(iter(groups.values())))
-    with drawing(1.0 + 0.45 * len(names), f"{' and '.join(groups)} of {', '.join(names)}", caption(runs)) as plot:
-        for axes, (title, rows) in zip(plot.figure.subplots(1, len(groups), sharey=True), groups.items(), strict=True):
-            for y, (ours, printed) in enumerate(rows.values()):
-                pairs = [(y - 0.19, float(np.mean(ours)), BLUE, "ours")]
-                pairs += [] if printed is None else [(y + 0.19, printed, "#b8bec6", "the paper")]
-                for at, value, colour, label in pairs:
-                    axes.barh(at, value, 0.36, color=colour, label=label if y == 0 else None)
-                    end = max(value, 0, *ours) if label == "ours" else max(value, 0)
-                    axes.text(end + 2, at, f"{value:z.1f}", va="center", size=8.5)
-                if len(ours) > 1:
-                    axes.plot(ours, [y - 0.19] * len(ours), "o", color="black", mfc="white", markersize=3)
-            axes.set_yticks(range(len(names)), names)
-            axes.set_xticks(range(0, 101, 25))
-            axes.set(title=f"{title} (%)", xlim=(min(0, axes.get_xlim()[0]), 116), ylim=(len(names) - 0.45, -0.55))
-        plot.figure.legend(*axes.get_legend_handles_labels(), loc="outside upper right", ncols=2)
     return plot

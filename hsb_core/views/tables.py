@@ -1,15 +1,13 @@
 """Tables for pages and for CSV files. Users' text stays text in both."""
 
 import html
-import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from hsb_core.errors import HSBError
+from hsb_core.writing import PathLike, replacing
 
 NO_MATHS = "mathjax_ignore tex2jax_ignore"
 
@@ -24,16 +22,11 @@ def _inert(value: Any) -> Any:
     return f"'{value}" if risky else value
 
 
-def check_destination(path: Path) -> None:
-    if path.is_dir() or not os.access(path.parent, os.W_OK):
-        raise HSBError(f"Cannot write the file {path}: choose a file in a folder that exists and is writable.")
-
-
-def to_csv(table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+def to_csv(table: pd.DataFrame, path: PathLike) -> None:
     """Write a table as CSV. Text that starts with =, +, - or @ gets a leading apostrophe, so it stays text."""
-    check_destination(Path(path))
     flat = table if table.index.names == [None] and table.index.dtype.kind == "i" else table.reset_index()
-    flat.map(_inert).rename(columns=_inert).to_csv(path, index=False)
+    with replacing(path) as file:
+        flat.map(_inert).rename(columns=_inert).to_csv(file, index=False)
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,18 +46,6 @@ class Table:
     def _repr_html_(self) -> str:
         table = self.frame.to_html(index=False, na_rep="", float_format="{:.2f}".format, border=0, justify="left")
         return self.framed(table.replace('class="dataframe"', 'class="table"', 1))
-
-
-def spread(values: Any, digits: int = 1) -> str:
-    """A mean, with the standard deviation over seeds if there are several."""
-    series = pd.Series(list(values), dtype=float).dropna()
-    if series.empty:
-        return ""
-    return f"{series.mean():z.{digits}f}" + (f" ± {series.std():.{digits}f}" if len(series) > 1 else "")
-
-
-def units(several_seeds: bool) -> str:
-    return "Percent; ± is the standard deviation over seeds." if several_seeds else "Percent."
 
 
 def summary_text(summary: pd.DataFrame) -> str:

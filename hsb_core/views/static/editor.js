@@ -118,7 +118,7 @@ function drawEditor({ model, el }) {
     );
     const [ideal, yaml] = [h("div"), h("pre", { class: "hsb-yaml" }, preview.yaml)];
     const button = h("button", { type: "button", onclick: () => copy(button, yaml) }, "Copy as YAML");
-    explorer(ideal, preview.ideal);
+    if (preview.ideal.runs) explorer(ideal, preview.ideal);
     shown.append(heading("Training examples"), h("div", { class: "hsb-leaves" }, rows));
     const meaning = "The ideal hierarchy: follow the tree while the cues agree with it, then guess";
     shown.append(h("details", { open: !gallery }, h("summary", { class: "hsb-heading" }, meaning), ideal));

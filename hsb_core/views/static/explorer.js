@@ -1,6 +1,9 @@
 // The confusion explorer. `data` comes from explorer.py.
 
 const CHOICES = ["Model", "Profile", "Seed"];
+const GUIDE =
+  "Each matrix holds the coarse cue fixed. Rows are true labels and columns are predictions. " +
+  "Click a cell to see test images that landed there, or drag the slider back to watch training.";
 
 function explorer(el, data) {
   const node = root(el, "hsb-explorer");
@@ -128,7 +131,9 @@ function explorer(el, data) {
     slider.value = state.frame;
     stepText.textContent = step == null ? "finished" : `step ${step.toLocaleString("en")}`;
     slider.setAttribute("aria-valuetext", stepText.textContent);
-    const size = `${numbers([0, 0, 0]).total} ${step == null ? "test" : "monitor"} examples a row.`;
+    const totals = frame().counts.flat().map((row) => row.reduce((a, b) => a + b));
+    const amount = [...new Set([Math.min(...totals), Math.max(...totals)])].join(" to ");
+    const size = `${amount} test examples a row${step == null ? "" : " (the monitor set, which is scored during training)"}.`;
     const outline = data.panels[0].coupled.length ? "Orange outlines the labels coupled with that cue in training" : "";
     const dashed = data.panels.some((panel) => !panel.seen) ? "; dashes mark cues that never met there." : outline && ".";
     caption.textContent = `${data.ideal ? "" : `${state.run.caption} ${size} Right answers are underlined.`} ${outline}${dashed}`.trim();
@@ -141,7 +146,8 @@ function explorer(el, data) {
     state.selected = wrong.reduce((most, entry) => (numbers(entry).count > numbers(most).count ? entry : most));
   }
   const board = h("div", { class: "hsb-panels", style: `--n:${n}`, "data-many": n > 4 }, panels);
-  node.append(...(data.ideal ? [] : [controls, metrics]), board, caption, tip);
+  const guide = h("p", { class: "hsb-caption" }, GUIDE);
+  node.append(...(data.ideal ? [] : [guide, controls, metrics]), board, caption, tip);
   drawControls();
   update({});
 }

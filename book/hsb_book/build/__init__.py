@@ -1,0 +1,1 @@
+"""Runs the notebooks and compiles the book."""

@@ -1,0 +1,92 @@
+"""The reference pages' tables and signatures, written from the code so that they cannot go stale."""
+
+import argparse
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import hsb_core
+from hsb_book import figures
+from hsb_book.studies import SLAB_STUDIES
+from hsb_core import cli
+from hsb_core.data.catalog import COUPLINGS, DU, DU_COUPLED
+from hsb_core.runs.store import PUBLISHED, open_store
+from hsb_core.settings import PROFILES, Recipe, Settings
+from hsb_core.slabs.recipe import SlabRecipe
+from hsb_core.sweeps.jobs import Job
+from hsb_core.sweeps.plan import plan
+from hsb_core.views.captions import count_seeds
+
+
+def _settings(model: type[Settings]) -> str:
+    rows = [
+        f"| `{name}` | {'' if field.default is None else f'`{field.default}`'} | {field.description} |"
+        for name, field in model.model_fields.items()
+    ]
+    return "\n".join(["| Setting | At `paper` | Meaning |", "|---|---|---|", *rows])
+
+
+def _couplings() -> str:
+    rows = [f"| `{name}` | {', '.join(c.level_names)} | {c.describe()} |" for name, c in COUPLINGS.items()]
+    return "\n".join(["| Name | Levels | Tree |", "|---|---|---|", *rows])
+
+
+def _coverage(planned: list[Job]) -> str:
+    store, families = open_store(PUBLISHED), {job.spec.family for job in planned}
+    seeds = [family for family in families for _ in store.seeds(family)]
+    if 0 < len(set(seeds)) < len(families):
+        return f"{len(set(seeds))} of {len(families)} settings"
+    return count_seeds(seeds) if seeds else ""
+
+
+def _published() -> str:
+    experiments: dict[str, tuple[Any, str | None]] = {
+        "Du's couplings, ResNet": (DU, "resnet18"),
+        "Du's couplings, MLP": (DU_COUPLED, "mlp"),
+        "The ImageNet stem": ("remedies", "resnet18-imagenet-stem"),
+        **{f"`{name}`": (name, None) for name in (*SLAB_STUDIES, "leak", "cues")},
+    }
+    rows = [
+        " | ".join([title, *(_coverage(plan(subjects, models=model, profile=profile)) for profile in PROFILES)])
+        for title, (subjects, model) in experiments.items()
+    ]
+    return "\n".join(
+        f"| {row} |" for row in ["Seeds published | `quick` | `standard` | `paper`", "---|---|---|---", *rows]
+    )
+
+
+def _commands() -> str:
+    (commands,) = (action for action in cli.parser()._actions if isinstance(action, argparse._SubParsersAction))
+    return "\n\n".join(f"## hsb {name}\n\n```text\n{sub.format_help()}```" for name, sub in commands.choices.items())
+
+
+def named(path: str) -> Any:
+    """What a dotted name that starts with `hsb` or `figures` stands for."""
+    first, *rest = path.split(".")
+    return functools.reduce(getattr, rest, {"hsb": hsb_core, "figures": figures}[first])
+
+
+def signature(path: str) -> str:
+    given = inspect.signature(named(path)).parameters.values()
+    bare = [p.replace(annotation=p.empty) for p in given if p.name != "self"]
+    short = [p.replace(default=...) if isinstance(p.default, dict) else p for p in bare]
+    return f"```text\n{path}{inspect.Signature(short)}\n```".replace("Ellipsis", "...")
+
+
+def measured(root: Path) -> str:
+    """The tables that `python -m benchmarks` has written, and what it has not been run on."""
+    files = sorted((root / "book/measured").glob("*.md"), reverse=True)
+    gaps = {"-cuda-": "The CUDA path has not been run on a GPU", "-cpu-bf16": "No CPU with native bf16 has been timed"}
+    notes = [f"**{text}.**" for mark, text in gaps.items() if not any(mark in file.name for file in files)]
+    return "\n\n".join([" ".join(notes), *(file.read_text(encoding="utf-8") for file in files)])
+
+
+SECTIONS: dict[str, Callable[[], str]] = {
+    "couplings": _couplings,
+    "image_settings": lambda: _settings(Recipe),
+    "slab_settings": lambda: _settings(SlabRecipe),
+    "published": _published,
+    "commands": _commands,
+}

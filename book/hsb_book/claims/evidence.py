@@ -1,0 +1,38 @@
+"""The results that claims are judged on, looked up by what was run."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from hsb_core.runs.images import ImageResult, ImageSpec
+from hsb_core.runs.spec import Result, Spec
+from hsb_core.settings import PROFILES
+from hsb_core.slabs.runs import SlabResult, SlabSpec
+
+FULLEST_FIRST = tuple(reversed(PROFILES))
+
+
+class Missing(Exception):
+    """A claim needs a run that is not among the evidence."""
+
+
+class Evidence:
+    """Results of one profile and one set of overrides, looked up by what was run."""
+
+    def __init__(self, results: Iterable[Result], profile: str, overrides: Mapping[str, Any] | None = None) -> None:
+        self.results, self.profile, self.overrides = list(results), profile, dict(overrides or {})
+        self.used: list[Result] = []
+
+    def _select(self, spec: Spec[Any], same_seed: bool = False) -> list[Any]:
+        found = [r for r in self.results if r.spec.family == spec.family]
+        found = [r for r in found if r.spec.seed == spec.seed] if same_seed else found
+        if not found:
+            raise Missing
+        self.used += found
+        return found
+
+    def images(self, coupling: str, model: str) -> list[ImageResult]:
+        return self._select(ImageSpec.make(coupling, model, self.profile, 0, self.overrides))
+
+    def slabs(self, dataset: str, settings: Mapping[str, Any], seed: int | None = None) -> list[SlabResult]:
+        spec = SlabSpec.make(dataset, self.profile, seed or 0, {**settings, **self.overrides})
+        return self._select(spec, seed is not None)

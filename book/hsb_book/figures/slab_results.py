@@ -1,0 +1,51 @@
+"""The four accuracies of slab runs, as curves and as tables."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from hsb_book.figures.line_plots import curves
+from hsb_book.figures.score_tables import means
+from hsb_core.slabs.runs import SlabResult
+from hsb_core.views.style import Plot
+from hsb_core.views.tables import Table
+
+ACCURACIES = {
+    "train": "training",
+    "validation": "validation",
+    "s_randomized": "S-randomized",
+    "sc_randomized": "Sᶜ-randomized",
+}
+COLUMNS = {"train": "Training", "validation": "Validation", "s_randomized": "S", "sc_randomized": "Sᶜ"}
+HEADINGS = {
+    "d": "dimensions d",
+    "n": "training rows",
+    "p_plus": "side probability P⁺",
+    "noise": "noise ζ",
+    "depth": "hidden layers",
+    "lr": "rate",
+}
+MEANING = (
+    "S-randomized is accuracy with the simple column shuffled: near 50 the network relies on that column, and near "
+    "100 it does not. Sᶜ-randomized shuffles the complex columns instead."
+)
+
+
+def slab_curves(
+    table: pd.DataFrame,
+    x: str,
+    results: Sequence[SlabResult],
+    by: Sequence[str] = ("dataset",),
+    series: Mapping[str, str] = ACCURACIES,
+    **options: Any,
+) -> Plot:
+    """The four accuracies against one column of a table of slab runs."""
+    return curves(table, x, series, results, by=by, xlabel=HEADINGS.get(x, x), note=MEANING, **options)
+
+
+def slab_means(table: pd.DataFrame, keys: Sequence[str], results: Sequence[SlabResult]) -> Table:
+    """The four accuracies as means over seeds, for each combination of the columns `keys`."""
+    headings = {key: (text := HEADINGS.get(key, key))[0].upper() + text[1:] for key in keys}
+    shown = means(table, headings, COLUMNS, results)
+    return Table(shown.frame, f"{shown.caption} {MEANING}")

@@ -1,0 +1,120 @@
+"""Named sets of runs: the sweeps behind the figures and chapters, at each profile."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations
+from typing import Any
+
+from hsb_core.data.builtin import CIFAR_CLASSES
+from hsb_core.data.catalog import DU, DU_COUPLED
+from hsb_core.data.coupling import Coupling
+from hsb_core.slabs.data import DATASETS
+from hsb_core.sweeps.plan import Point
+
+Study = Callable[[str], Iterator[Point]]  # of a profile
+
+AS_PRINTED = {"depth": 1, "lr": 0.3, "momentum": 0.0}  # the slab network of the paper's text, not of its code
+BALANCED = {"lms5": 2 / 3, "lms7": 1 / 2}  # the P⁺ that makes all positive slabs equally likely
+DEFAULT_SIDE = {"lms5": 1 / 4, "lms7": 1 / 8}
+LEAKS = (0.0, 0.001, 0.01, 0.05, 0.2, 0.5)
+CUE_PAIRS = (("patch-mnist", "mnist-patch"), ("patch-cifar", "cifar-patch"), ("mnist-cifar", "cifar-mnist"))
+CONTROL_CENTRES = (0.480879, 0.785271)  # equal class variances at the default P⁺, and at the balanced one
+
+
+def _seeds(profile: str, paper: int, quick: int = 1) -> int:
+    return {"quick": quick, "standard": 1, "paper": paper}[profile]
+
+
+def _along(dataset: str, setting: str, values: Sequence[Any], seeds: int, **fixed: Any) -> Iterator[Point]:
+    return (Point(dataset, fixed | {setting: value}, seeds) for value in values)
+
+
+def du(profile: str) -> Iterator[Point]:
+    first = ["mnist-cifar", "cifar-baseline"]
+    yield from (Point(name) for name in dict.fromkeys([*first, *DU]))
+    yield from (Point(name, model="mlp") for name in DU_COUPLED)
+
+
+def remedies(profile: str) -> Iterator[Point]:
+    yield Point("mnist-cifar", analyses=("dfr",))
+    yield Point("cifar-baseline")
+
+
+def leak(profile: str) -> Iterator[Point]:
+    # A leak of 0.1% needs 1,000 examples a class to be one example. Half the epochs keep the cost near quick's.
+    size = {"train_per_class": 1000, "epochs": 9} if profile == "quick" else {}
+    return (Point("mnist-cifar", size | {"leak": share}, analyses=("dfr",)) for share in LEAKS)
+
+
+def cues(profile: str) -> Iterator[Point]:
+    return (Point(name) for pair in (*CUE_PAIRS, ["one-to-one"]) for name in pair)
+
+
+def pairings(profile: str) -> Iterator[Point]:
+    """Digits 1 and 2 with two CIFAR-10 classes each. Exchanging the digits gives no new map: 1 has the first class."""
+    for first, second in combinations(combinations(CIFAR_CLASSES, 2), 2):
+        if not {*first} & {*second}:
+            name = f"1: {', '.join(first)}; 2: {', '.join(second)}"
+            yield Point(Coupling(["mnist", "cifar10"], {1: first, 2: second}, name=name))
+
+
+def defaults(profile: str) -> Iterator[Point]:
+    return (Point(dataset, network, _seeds(profile, 3)) for dataset in DATASETS for network in ({}, AS_PRINTED))
+
+
+def dimensions(profile: str) -> Iterator[Point]:
+    quick, seeds = profile == "quick", _seeds(profile, 3)
+    yield from _along("lms5", "d", (10, 20, 50, 150) if quick else (10, 20, 40, 50, 60, 80, 100, 120, 150), seeds)
+    yield from _along("lms7", "d", (2, 10, 25, 50) if quick else (2, 5, 10, 15, 20, 25, 30, 35, 40, 50), seeds)
+
+
+def sizes(profile: str) -> Iterator[Point]:
+    for dataset, thousands in (("lms5", (5, 10, 20, 50, 200)), ("lms7", (20, 50, 100, 200, 500))):
+        values = [1000 * k for k in thousands if profile != "quick" or k in (thousands[0], 50, 200)]
+        yield from _along(dataset, "n", values, _seeds(profile, 3))
+
+
+def sides(profile: str, activations: Sequence[str] = ("relu", "tanh", "sigmoid")) -> Iterator[Point]:
+    grid = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 2 / 3, 0.8, 0.9)
+    for dataset in BALANCED:
+        values = (DEFAULT_SIDE[dataset], BALANCED[dataset], 0.9) if profile == "quick" else grid
+        for activation in activations:
+            seeds = _seeds(profile, 1 if activation == "sigmoid" else 3)
+            yield from _along(dataset, "p_plus", values, seeds, activation=activation)
+
+
+def noise(profile: str) -> Iterator[Point]:
+    values = (0.1, 0.25, 0.4) if profile == "quick" else (0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4)
+    for n in (40_000, 100_000):
+        yield from _along("ms57", "noise", values, _seeds(profile, 8, quick=2), n=n)
+
+
+def initialization(profile: str) -> Iterator[Point]:
+    for varied in ("init_seed", "order_seed"):
+        yield from _along("ms57", varied, range(5 if profile == "quick" else 10), 1, noise=0.3, n=100_000)
+
+
+def control(profile: str) -> Iterator[Point]:
+    for c in CONTROL_CENTRES:
+        slabs = {"centres": (-0.961757, -c, 0.0, c, 0.961757), "slab_length": 0.076486}
+        yield from _along("lms5", "p_plus", (1 / 4, 2 / 3), _seeds(profile, 3, quick=3), **slabs)
+
+
+SLAB_STUDIES: dict[str, Study] = {
+    "slabs-defaults": defaults,
+    "slabs-dimensions": dimensions,
+    "slabs-sizes": sizes,
+    "slabs-sides": sides,
+    "slabs-noise": noise,
+    "slabs-initialization": initialization,
+    "slabs-control": control,
+}
+STUDIES: dict[str, Study] = {
+    "all": du,
+    "remedies": remedies,
+    "leak": leak,
+    "cues": cues,
+    "pairings": pairings,
+    "slabs": lambda profile: (point for study in SLAB_STUDIES.values() for point in study(profile)),
+    "slabs-sides-relu": lambda profile: sides(profile, ["relu"]),
+    **SLAB_STUDIES,
+}

@@ -1,1 +1,0 @@
-"""Runs, their stored results, and what the papers claim of them."""

@@ -1,1 +1,0 @@
-"""Notebook parameters and the book build."""

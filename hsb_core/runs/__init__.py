@@ -1,0 +1,1 @@
+"""One run: its spec, its result, and the store that keeps it."""

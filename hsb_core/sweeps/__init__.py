@@ -1,0 +1,1 @@
+"""Many runs: planning them, doing them here or on Slurm, and their table."""
