@@ -90,6 +90,7 @@ parts:
       - file: book/performance
   - caption: Reference
     chapters:
+      - file: book/glossary
       - file: book/settings
       - file: book/results
       - file: book/commands
