@@ -28,7 +28,7 @@ from hsb_core.runs.spec import Result, describe_overrides
 from hsb_core.views.captions import caption
 from hsb_core.views.explorer import ConfusionExplorer
 from hsb_core.views.style import Plot
-from hsb_core.views.tables import NO_MATHS, Table, paragraph, to_csv
+from hsb_core.views.tables import NO_MATHS, Table, paragraph, to_csv, with_index_as_columns
 from hsb_core.views.widget import Widget
 from hsb_core.writing import writable_folder
 
@@ -57,16 +57,16 @@ class BookStore(store.Store):
 
 
 def _save(view: Any, stem: Path) -> None:
-    if isinstance(view, Table | pd.DataFrame):
-        to_csv(view.frame.assign(note=view.caption) if isinstance(view, Table) else view, f"{stem}.csv")
+    if isinstance(view, Table):
+        to_csv(view.frame.assign(note=view.caption), f"{stem}.csv")
     elif isinstance(view, Widget):
         for name, plot in view.plots().items():
             _save(plot, stem.with_name("-".join([stem.name, *re.findall(r"[\w.]+", name)])[:200]))
         if isinstance(view, ConfusionExplorer):
             _save(view.table(), Path(f"{stem}-counts"))
-    elif isinstance(figure := getattr(view, "figure", None), Figure):  # ours, or Matplotlib's or seaborn's
+    elif isinstance(view, Plot):
         for extension in ("pdf", "png"):
-            Plot(figure, "").save(f"{stem}.{extension}")
+            view.save(f"{stem}.{extension}")
 
 
 class Page:
@@ -100,12 +100,19 @@ class Page:
 
     def show(self, name: str, *views: Any) -> None:
         """Show plots, widgets or tables. With the parameter `save`, also write them as PDF and PNG, or as CSV."""
-        for view in views:
-            display(Plot(view, name) if isinstance(view, Figure) else view)
+        views = tuple(self._dressed(view, name) for view in views)
+        display(*views)
         if folder := self.values.get("save"):
-            for kind in grouped(views, lambda view: isinstance(view, Table | pd.DataFrame)).values():
+            for kind in grouped(views, lambda view: isinstance(view, Table)).values():
                 for number, view in enumerate(kind, start=1):
                     _save(view, Path(folder).expanduser() / (f"{self.name}-{name}" + f"-{number}" * (number > 1)))
+
+    def _dressed(self, view: Any, name: str) -> Any:
+        """A DataFrame as a table, and anything of Matplotlib's or seaborn's as a plot."""
+        if isinstance(view, pd.DataFrame):
+            return Table(with_index_as_columns(view), caption(self.results.values()) if self.results else "")
+        figure = getattr(view, "figure", None)
+        return Plot(figure, name) if isinstance(figure, Figure) and not isinstance(view, Plot) else view
 
     def claims(self) -> None:
         """Show the paper's claims about this figure, judged on the recorded runs."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextvars import copy_context
 from typing import TypeVar
 
 import numpy as np
@@ -25,6 +26,7 @@ def evaluate(network: Network, examples: ImageSet, hardware: Hardware, read: Cal
     """
 
     def one(images: np.ndarray) -> Value:
+        threads.IS_PART.set(at_once > 1)
         with torch.no_grad(), hardware.autocast():
             return read(network(torch.from_numpy(images).to(hardware.device)))
 
@@ -33,7 +35,7 @@ def evaluate(network: Network, examples: ImageSet, hardware: Hardware, read: Cal
     at_once, values = threads.MOST_PARTS if on_cpu and network.built_in else 1, []
     network.eval()
     for group in examples.chunks(size * at_once):
-        values += threads.share(one, [batch.images for batch in group.chunks(size)])
+        values += threads.share(lambda x: copy_context().run(one, x), [batch.images for batch in group.chunks(size)])
     return values
 
 

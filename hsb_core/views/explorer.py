@@ -27,7 +27,7 @@ MAX_EXAMPLES = 8  # shown for one matrix entry
 
 
 def _frame(score: Score, step: int | None = None) -> dict[str, Any]:
-    meaning = f"follows the hierarchy ({score.ahca_reference:z.3g} if not)"
+    meaning = f"follows the hierarchy; {score.ahca_reference:z.3g} with no shortcut"
     ahca = [] if np.isnan(score.ahca) else [["AHCA", f"{score.ahca:z.1f}", meaning]]
     hints = [*(f"follows {name}" for name in score.coupling.level_names[:-1]), "right when cues agree"]
     gates = [[f"Gate {k + 1}", f"{gate:.1f}", hints[k]] for k, gate in enumerate(score.gates)]

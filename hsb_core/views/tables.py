@@ -22,11 +22,14 @@ def _inert(value: Any) -> Any:
     return f"'{value}" if risky else value
 
 
+def with_index_as_columns(table: pd.DataFrame) -> pd.DataFrame:
+    return table if table.index.names == [None] and table.index.dtype.kind == "i" else table.reset_index()
+
+
 def to_csv(table: pd.DataFrame, path: PathLike) -> None:
     """Write a table as CSV. Text that starts with =, +, - or @ gets a leading apostrophe, so it stays text."""
-    flat = table if table.index.names == [None] and table.index.dtype.kind == "i" else table.reset_index()
     with replacing(path) as file:
-        flat.map(_inert).rename(columns=_inert).to_csv(file, index=False)
+        with_index_as_columns(table).map(_inert).rename(columns=_inert).to_csv(file, index=False)
 
 
 @dataclass(frozen=True, repr=False)

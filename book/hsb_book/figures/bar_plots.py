@@ -14,11 +14,12 @@ from hsb_core.views.tables import Table
 Bars = Mapping[str, tuple[Sequence[float], float | None]]  # name -> (our values by seed, the paper's value)
 
 
-def bars(groups: Mapping[str, Bars], results: Sequence[Any]) -> tuple[Plot, Table]:
+def bars(groups: Mapping[str, Bars], results: Sequence[Any], of: str = "Name") -> tuple[Plot, Table]:
     """Our means as bars and runs as dots, beside the paper's values; a panel for each of `groups`. Also their table."""
     names = list(next(iter(groups.values())))
     with drawing(1.0 + 0.45 * len(names), f"{' and '.join(groups)} of {', '.join(names)}", caption(results)) as plot:
-        for axes, (title, rows) in zip(plot.figure.subplots(1, len(groups), sharey=True), groups.items(), strict=True):
+        panels = plot.figure.subplots(1, len(groups), sharey=True, squeeze=False).flat
+        for axes, (title, rows) in zip(panels, groups.items(), strict=True):
             for y, (ours, printed) in enumerate(rows.values()):
                 pairs = [(y - 0.19, float(np.mean(ours)), BLUE, "ours")]
                 pairs += [] if printed is None else [(y + 0.19, printed, "#b8bec6", "the paper")]
@@ -32,7 +33,7 @@ def bars(groups: Mapping[str, Bars], results: Sequence[Any]) -> tuple[Plot, Tabl
             axes.set_xticks(range(0, 101, 25))
             axes.set(title=f"{title} (%)", xlim=(min(0, axes.get_xlim()[0]), 116), ylim=(len(names) - 0.45, -0.55))
         plot.figure.legend(*axes.get_legend_handles_labels(), loc="outside upper right", ncols=2)
-    columns = {"Of": names}
+    columns = {of: names}
     for title, rows in groups.items():
         columns[title] = [spread(ours, 2) for ours, _ in rows.values()]
         columns[f"{title}, the paper"] = [spread([value], 2) for _, value in rows.values()]

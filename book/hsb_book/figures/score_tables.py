@@ -18,12 +18,12 @@ from hsb_core.views.tables import Table
 def scores(results: Sequence[RunScore]) -> Table:
     """AHCA, PCS and the gates of one coupling, beside the paper's values and a classifier with no shortcut."""
     coupling, reference = results[0].coupling, ideal(results[0].coupling).metrics()
-    names = {"ahca": "AHCA: follows the hierarchy", "pcs": "PCS: plain accuracy"}
+    names = {"ahca": ("AHCA", "follows the hierarchy"), "pcs": ("PCS", "plain accuracy")}
     for k, level in enumerate(coupling.level_names, start=1):
-        meaning = "right when the cues agree" if k == len(coupling.levels) else f"follows {level}"
-        names[f"gate_{k}"] = f"Gate {k}: {meaning}"
-    names["worst_group"] = "Worst group: the hardest cell"
-    columns: dict[str, Any] = {"Metric": list(names.values())}
+        meaning = "right when the cues agree" if k == len(coupling.levels) else "follows this cue"
+        names[f"gate_{k}"] = f"Gate {k} ({level})", meaning
+    names["worst_group"] = "Worst group", "accuracy of the hardest cell"
+    columns: dict[str, Any] = dict(zip(("Metric", "Meaning"), zip(*names.values(), strict=True), strict=True))
     models = grouped(results, lambda result: result.title)
     for title, group in models.items():
         measured = pd.DataFrame(result.metrics() for result in group)
@@ -47,7 +47,7 @@ def remedies(spurious: Sequence[RunScore], after: Sequence[DFR], baseline: Seque
             )
             for name, results in {"Spurious": spurious, **retrained, "Baseline": baseline}.items()
         }
-    return bars(groups, [*spurious, *baseline])
+    return bars(groups, [*spurious, *baseline], "Network")
 
 
 def pulls(results: Sequence[RunScore]) -> Table:

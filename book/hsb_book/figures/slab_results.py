@@ -23,8 +23,6 @@ HEADINGS = {
     "n": "training rows",
     "p_plus": "side probability P⁺",
     "noise": "noise ζ",
-    "depth": "hidden layers",
-    "lr": "rate",
 }
 MEANING = (
     "S-randomized is accuracy with the simple column shuffled: near 50 the network relies on that column, and near "

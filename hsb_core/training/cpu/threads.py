@@ -19,12 +19,13 @@ import psutil
 import torch
 from threadpoolctl import threadpool_limits
 
-PART_FLOPS = 15e6  # the least work that repays waking a helper
+PART_FLOPS = 20e6  # the least work that repays waking a helper
 MOST_PARTS = 16
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 _offers: "ContextVar[SimpleQueue[Task | None] | None]" = ContextVar("offers", default=None)
+IS_PART = ContextVar("IS_PART", default=False)  # set by work that is one of many already, and is not cut again
 
 
 class Task(Generic[Value]):
@@ -70,7 +71,7 @@ def share(function: Callable[[Item], Value], items: Iterable[Item]) -> list[Valu
 def parts(flops: float) -> int:
     """How many parts this much arithmetic is cut into: a power of two. Larger work also gets larger parts."""
     count = 1
-    while count < MOST_PARTS and flops >= 2 * count**2 * PART_FLOPS:
+    while not IS_PART.get() and count < MOST_PARTS and flops >= 2 * count**2 * PART_FLOPS:
         count *= 2
     return count
 
