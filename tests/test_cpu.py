@@ -86,7 +86,9 @@ def gradients(model, x, y):
     return [loss.detach(), *backward(loss, list(model.parameters())), *(b.double() for b in model.buffers())]
 
 
-def test_a_wide_resnet_has_torchvisions_gradients():
+@pytest.mark.parametrize("small", [0, 50_000])
+def test_a_wide_resnet_has_torchvisions_gradients(small, monkeypatch):
+    monkeypatch.setattr(kernels, "SMALL", small)  # our batch norm in every stage, or in the first two
     torch.manual_seed(0)
     ours, theirs = models.resnet18(3, 10, imagenet_stem=True), torchvision.models.resnet18(num_classes=10).double()
     ours.load_state_dict(dict(zip(ours.state_dict(), theirs.state_dict().values(), strict=True)))

@@ -13,6 +13,8 @@ from torch import Tensor, nn
 from hsb_core.training.cpu import batch_norm, products, threads, winograd
 from hsb_core.training.models import Block, Stem
 
+SMALL, WIDE = 2**19, 16  # PyTorch's own batch norm is the faster one on fewer values, if it has this many channels
+
 
 def _one_pixel_stride(conv: nn.Conv2d, x: Tensor) -> bool:
     """In bf16, oneDNN leaves part of the weight gradient unset where a strided kernel meets only padding."""
@@ -40,6 +42,11 @@ def _linear(linear: nn.Linear, x: Tensor) -> Tensor:
 
 
 def _unit(conv: Any, norm: Any, x: Tensor, shortcut: Tensor | None = None, relu: bool = True) -> Tensor:
+    values = x.numel() // conv.in_channels * conv.out_channels // conv.stride[0] ** 2
+    if values < SMALL and conv.out_channels >= WIDE:
+        y = norm(conv(x))
+        y = y if shortcut is None else y.add_(shortcut)
+        return y.relu_() if relu else y
     if winograd.pays(conv, x) or _one_pixel_stride(conv, x):
         return batch_norm.unit(None, norm, conv(x), shortcut, relu)
     return batch_norm.unit(conv, norm, products.cast(x), shortcut, relu)
