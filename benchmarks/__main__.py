@@ -42,7 +42,7 @@ def main() -> None:
             bench = interfaces.Bench(Path(folder))
             tables = {
                 "steps": steps.rows(hardware),
-                "kernels": steps.each_kernel(hardware),
+                "kernels": steps.each_kernel(),
                 "busy": busy.rows(bench),
                 "everyday": interfaces.everyday(bench),
                 "whole-runs": interfaces.whole_runs(bench),

@@ -42,7 +42,7 @@ def _load(after: float) -> Iterator[None]:
         process.wait()
 
 
-def _timed(bench: Bench, command: str, marked: str = "") -> tuple[float, str]:
+def _timed(bench: Bench, command: str, marked: str = "seed") -> tuple[float, str]:
     """The seconds, and the arrays that the command stores. Results with `marked` in their name are removed first."""
     for path in bench.folder.glob(f"home/results/*{marked}*"):
         path.unlink()
@@ -51,7 +51,7 @@ def _timed(bench: Bench, command: str, marked: str = "") -> tuple[float, str]:
     return seconds, json.dumps([{k: v.tolist() for k, v in read(path).arrays.items()} for path in files])
 
 
-def _row(bench: Bench, title: str, command: str, marked: str = "") -> list[str]:
+def _row(bench: Bench, title: str, command: str, marked: str = "seed") -> list[str]:
     idle, expected = _timed(bench, command, marked)
     loaded = []
     for after in (0, idle / 2):

@@ -7,6 +7,7 @@ from statistics import median
 from typing import Any
 from unittest.mock import patch
 
+import loky
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -14,6 +15,7 @@ from benchmarks import contenders
 from benchmarks.contenders import Timer, timer
 from hsb_core.runs.images import ImageSpec
 from hsb_core.slabs.runs import SlabSpec
+from hsb_core.training import devices
 from hsb_core.training.cpu import kernels, threads, winograd
 from hsb_core.training.hardware import Hardware
 
@@ -75,19 +77,18 @@ def rows(hardware: Hardware) -> Iterator[list[str]]:
     torch.set_num_threads(before)
 
 
-def _changed(change: Callable[[], AbstractContextManager[Any]], seconds: Timer, count: int) -> float:
-    with change():
-        return seconds(count)
+def _step_without(name: str | None, model: str, profile: str, count: int) -> float:
+    ours = contenders.ours(ImageSpec.make("mnist-cifar", model, profile, 0, SAMPLE), devices.choose("cpu"))
+    with WITHOUT[name]() if name else nullcontext():
+        return _in_turns([ours], count)[0]
 
 
-def each_kernel(hardware: Hardware) -> Iterator[list[str]]:
-    """Our step with one of the CPU's measures taken away at a time."""
+def each_kernel() -> Iterator[list[str]]:
+    """Our step with one of the CPU's measures taken away. Each has a new process, since `mallopt` leaves traces."""
     yield ["Work", "Ours, ms", *(f"Without {name}" for name in WITHOUT)]
-    for model, profile, count in (
-        ("resnet18", "quick", 4),
-        ("resnet18", "standard", 2),
-        ("resnet18-imagenet-stem", "paper", 2),
-    ):
-        ours = contenders.ours(ImageSpec.make("mnist-cifar", model, profile, 0, SAMPLE), hardware)
-        whole, *others = _in_turns([ours, *(partial(_changed, change, ours) for change in WITHOUT.values())], count)
-        yield [f"{TITLES[model]}, `{profile}`", _ms(whole), *(f"{time / whole:.2f}×" for time in others)]
+    for work in (("resnet18", "quick", 4), ("resnet18", "standard", 2), ("resnet18-imagenet-stem", "paper", 2)):
+        times = []
+        for name in (None, *WITHOUT):
+            with loky.ProcessPoolExecutor(1) as process:
+                times.append(process.submit(_step_without, name, *work).result())
+        yield [f"{TITLES[work[0]]}, `{work[1]}`", _ms(times[0]), *(f"{time / times[0]:.2f}×" for time in times[1:])]

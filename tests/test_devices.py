@@ -1,5 +1,6 @@
 """The choice of hardware, with the CPU and the graph stand-in playing the GPU."""
 
+import warnings
 from dataclasses import replace
 from functools import partial
 
@@ -82,6 +83,15 @@ def test_auto_precision_is_bf16_only_where_native(isa, flag, expected, monkeypat
     monkeypatch.setattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", lambda: isa)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: flag)
     assert devices.choose("cpu").precision == expected
+
+
+def test_an_old_driver_gives_a_sentence_and_no_warning(monkeypatch, recwarn):
+    devices.choose.cache_clear()
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: warnings.warn("The driver is too old.", stacklevel=1))
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    monkeypatch.setattr(devices, "say", (sentences := []).append)
+    assert devices.choose().device.type == "cpu"
+    assert (sentences, list(recwarn)) == (["Not using CUDA. The driver is too old."], [])
 
 
 def test_fp32_is_true_fp32_whatever_the_user_has_set_and_their_setting_returns(request):

@@ -41,10 +41,9 @@ def replay_matches_eager(model, precision="fp32"):
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 @pytest.mark.parametrize("model", ["resnet18", "resnet18-imagenet-stem", "mlp"])
-def test_replay_matches_eager_over_drops_a_short_batch_and_a_resume(model, precision, stand_in):
-    if precision == "bf16" and model != "mlp" and torch.ops.mkldnn._is_mkldnn_bf16_supported():
-        with torch.backends.mkldnn.flags(enabled=False):  # a graph takes plain layers, with oneDNN's one-pixel fault
-            return replay_matches_eager(model, precision)
+def test_replay_matches_eager_over_drops_a_short_batch_and_a_resume(model, precision, stand_in, request):
+    request.addfinalizer(lambda: setattr(torch.backends.mkldnn, "enabled", True))
+    torch.backends.mkldnn.enabled = precision == "fp32"  # graphs take plain layers, with oneDNN's bf16 fault
     replay_matches_eager(model, precision)
 
 

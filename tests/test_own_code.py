@@ -133,6 +133,29 @@ def test_a_models_key_follows_what_it_does(edit):
     assert first == same != other
 
 
+def test_the_trial_steps_leave_a_kept_model_as_it_was():
+    kept = nn.Sequential(nn.BatchNorm2d(4), nn.Flatten(), nn.Linear(4096, 4))
+    before = {name: tensor.clone() for name, tensor in kept.state_dict().items()}
+    ImageSpec.make("mnist-cifar", lambda channels, classes: kept, overrides=NO_WIDTH)
+    torch.testing.assert_close(kept.state_dict(), before, atol=0, rtol=0)
+
+
+class Viewed(nn.Module):
+    """It needs the plain layout, and is wide enough for Winograd's convolution."""
+
+    def __init__(self, channels, classes):
+        super().__init__()
+        self.layers = nn.Sequential(nn.Conv2d(channels, 128, 8, 8), nn.Conv2d(128, 8, 3, padding=1, bias=False))
+        self.head = nn.Linear(128, classes)
+
+    def forward(self, x):
+        return self.head(self.layers(x).view(len(x), -1))
+
+
+def test_a_wide_model_keeps_its_layout():
+    assert hsb.run("mnist-cifar", Viewed, overrides=NO_WIDTH | {"lr": 0.001}).counts.sum() == 64
+
+
 def test_a_class_is_a_factory_and_retraining_it_starts_afresh(monkeypatch, home):
     def interrupt(self, state):
         offer(self, lambda: state() | {"body.weight": np.zeros((4, 4096), np.float32)})  # as other code might leave it

@@ -143,10 +143,13 @@ def test_an_unclear_split_is_refused(folders, message, tmp_path):
 
 
 def test_every_image_is_read_once_from_twin_folders_odd_names_and_looping_links(tmp_path):
-    write_folder(tmp_path, {"cafe\u0301": 8, "café ": 2, os.fsdecode(b"th\xe9"): 5, "train": 5, "A": 5, "a": 5})
+    write_folder(
+        tmp_path,
+        {"cafe\u0301": 8, "café ": 2, os.fsdecode(b"th\xe9"): 5, "train": 5, "trainers/red": 5, "A": 5, "a": 5},
+    )
     for name, target in (("here", "."), ("again", "."), ("up", "..")):
         (tmp_path / "a" / name).symlink_to(target)
-    assert available(tmp_path) == {"café": (8, 2)} | dict.fromkeys(["th\\xe9", "train", "A", "a"], (4, 1))
+    assert available(tmp_path) == {"café": (8, 2)} | dict.fromkeys(["th\\xe9", "train", "trainers", "A", "a"], (4, 1))
 
 
 def test_datasets_are_matched_by_name_through_subsets(tmp_path):

@@ -159,6 +159,11 @@ def test_couplings_that_do_the_same_keep_their_rows_and_train_once(home):
     assert table["validation_pcs"][1] == result.validation.pcs
 
 
+def test_a_lone_worker_keeps_the_users_number_of_threads():
+    (result,) = hsb.run_all("lms5", overrides={"n": 100, "max_steps": 2})
+    assert result.provenance["threads"] == int(os.environ["OMP_NUM_THREADS"])
+
+
 def test_an_analysis_is_added_after_the_weights_are_removed(home):
     result = hsb.run("mnist-cifar", "mlp", overrides=TINY)
     shutil.rmtree(home / "weights")

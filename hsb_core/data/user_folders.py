@@ -17,7 +17,8 @@ from hsb_core.names import as_text, match
 # Formats that Pillow may lack a decoder for are still images: they must be named, not skipped.
 OTHER_IMAGE_SUFFIXES = {".heic", ".heif", ".jxl", ".svg", ".dcm", ".cr2", ".nef", ".dng"}
 NOT_IMAGES = {".pdf", ".h5", ".hdf", ".mpg"}
-ROLES = {"train": "train", "test": "test", "val": "val|eval|dev|holdout"}  # how a word of a folder's name begins
+ROLES = {"train": "train|training", "test": "test|testing", "val": "val|valid|validation|eval|evaluation|dev|holdout"}
+ROLE_WORD = "(?<![a-z])({})(set|data|images|val)?(?![a-z])"  # within a folder's name, as in seg_train or TestSet
 
 Layout = list[tuple[str, str, Path]]  # split, class, folder
 
@@ -50,7 +51,9 @@ def _is_image(file: Path) -> bool:
 
 
 def _role(folder: Path) -> str | None:
-    return next((role for role, words in ROLES.items() if re.search(f"(?<![a-z])({words})", folder.name.lower())), None)
+    return next(
+        (role for role, words in ROLES.items() if re.search(ROLE_WORD.format(words), folder.name.lower())), None
+    )
 
 
 def _split_folders(parent: Path, trains: list[Path], labelled: list[Path]) -> dict[str, Path]:
@@ -90,7 +93,7 @@ def _layout(root: Path) -> Layout:
     folders = _subfolders(root)
     if trains := [path for path in folders if _role(path) == "train" and _subfolders(path)]:
         return _splits_first(root, trains)
-    if all(path.name.lower() in ("train", "training", "test", "testing", "val", "validation") for path in folders):
+    if all(re.fullmatch("|".join(ROLES.values()), path.name.lower()) for path in folders):
         raise HSBError(f"{root} has no class folders to train on: put each class's images in a folder of its own.")
     layout = []
     for folder in folders:

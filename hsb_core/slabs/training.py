@@ -125,7 +125,7 @@ class Stack:
     def gradients(self, rows: Tensor) -> list[Tensor]:
         """`rows` is [model, batch]. The parameters stay in fp32, whatever the precision of the products."""
         x = self.x.index_select(0, rows.view(-1)).view(*rows.shape, -1)
-        y = self.y.take(rows)[:, None]
+        y = self.y[rows][:, None]
         found = gradients([p.to(self.dtype) for p in self.parameters], x.to(self.dtype), y, self.recipe.activation)
         return [gradient.float() for gradient in found]
 

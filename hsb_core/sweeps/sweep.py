@@ -63,6 +63,9 @@ def complete(
                 tasks(missing, options.gpu_count > 0), store, device, options, threads or 1, workers
             )
         else:
+            from hsb_core.training.cpu.threads import users_count
+
+            threads = threads or users_count()
             slots = local.workers_for(device, workers, threads)
             ended = local.execute(tasks(missing, "CUDA_VISIBLE_DEVICES" in slots[0][1]), store, slots, threads, retrain)
         with bar(len(missing), "Sweep", "run") as progress, closing(ended):

@@ -21,8 +21,10 @@ TOLERANCE = {"fp32": 0.05, "bf16": 0.7}  # of the distance that the weights move
 
 def _gpu(name: str) -> torch.device | None:
     """The GPU that `name` stands for, if PyTorch finds it."""
-    with warnings.catch_warnings(action="ignore"):  # an old driver warns here, and then counts as no GPU
+    with warnings.catch_warnings(record=True, action="always") as warned:  # an old driver only warns
         present = {"cuda": torch.cuda.device_count() if torch.cuda.is_available() else 0}
+    if warned and not present["cuda"]:
+        say(f"Not using CUDA. {str(warned[0].message).splitlines()[0]}")
     present["mps"] = int(torch.backends.mps.is_available())
     wanted = map(torch.device, present if name == "auto" else [name])
     return next((device for device in wanted if (device.index or 0) < present[device.type]), None)

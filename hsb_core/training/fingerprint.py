@@ -26,7 +26,10 @@ def fingerprint(factory: models.Factory, examples: ImageSet) -> str:
     recipe = examples.recipe.model_copy(update={"epochs": 2, "batch_size": EXAMPLES, "lr": 1e-4})
     network = models.build(factory, few.shape, len(few.coupling.labels), recipe, stream(0))
     layers, cpu = list(map(_written, network.body.modules())), Hardware(torch.device("cpu"), "fp32")
+    start = network.weights()
     with cpu.session(network), models.seeded(stream(0)):
         loop.train(network, few, recipe, 0, cpu)
         outputs = evaluation.evaluate(network, few, cpu, torch.Tensor.numpy)
-    return digest(*layers, *(array.tobytes() for array in (*outputs, *network.weights().values())))
+    trained = network.weights()
+    network.load_weights(start)  # a factory may hand out layers that it keeps, such as a pretrained backbone
+    return digest(*layers, *(array.tobytes() for array in (*outputs, *trained.values())))

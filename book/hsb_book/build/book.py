@@ -52,7 +52,8 @@ def _execute(root: Path, notebook: Path) -> str:
 
 
 def _execute_all(root: Path, notebooks: list[Path], workers: int) -> None:
-    env = thread_limits(max(1, loky.cpu_count() // workers)) | {"HSB_BOOK": "1", "HSB_QUIET": "1"}
+    limits = {} if os.environ.get("OMP_NUM_THREADS") else thread_limits(max(1, loky.cpu_count() // workers))
+    env = limits | {"HSB_BOOK": "1", "HSB_QUIET": "1"}
     pool, problems = loky.ProcessPoolExecutor(workers, env=env), []
     try:
         futures = {pool.submit(_execute, root, notebook): notebook for notebook in notebooks}

@@ -76,15 +76,16 @@ def parts(flops: float) -> int:
     return count
 
 
-def _set_by_user() -> bool:
-    """Whether PyTorch's number of threads is the user's, and not its default of one a core."""
+def users_count() -> int | None:
+    """PyTorch's number of threads if it is the user's, and not the default of one a core."""
     cores = (psutil.cpu_count(logical=False), psutil.cpu_count(), loky.cpu_count(only_physical_cores=True))
-    return any(map(os.environ.get, ("OMP_NUM_THREADS", "MKL_NUM_THREADS"))) or torch.get_num_threads() not in cores
+    in_environment = any(map(os.environ.get, ("OMP_NUM_THREADS", "MKL_NUM_THREADS")))
+    return torch.get_num_threads() if in_environment or torch.get_num_threads() not in cores else None
 
 
 def count() -> int:
     """The user's number of threads, or one for each core that the affinity and a container's quota allow."""
-    return torch.get_num_threads() if _set_by_user() else min(torch.get_num_threads(), loky.cpu_count())
+    return users_count() or min(torch.get_num_threads(), loky.cpu_count())
 
 
 def _help(offers: "SimpleQueue[Task | None]") -> None:

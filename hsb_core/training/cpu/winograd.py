@@ -79,4 +79,5 @@ def pays(conv: nn.Conv2d, x: Tensor) -> bool:
     if not plain or conv.stride not in ((1, 1), (2, 2)) or x.dtype != torch.float32 or torch.is_autocast_enabled("cpu"):
         return False
     wide = conv.in_channels >= max(CHANNELS_PER_SIDE[stride] * side, MIN_ROW / side)
-    return wide and side <= MAX_SIDE and len(x) >= MIN_BATCH
+    channels_last = conv.weight.is_contiguous(memory_format=torch.channels_last)  # as the output will be
+    return wide and channels_last and side <= MAX_SIDE and len(x) >= MIN_BATCH
