@@ -46,7 +46,7 @@ def _published() -> str:
         "Du's couplings, ResNet": (DU, "resnet18"),
         "Du's couplings, MLP": (DU_COUPLED, "mlp"),
         "The ImageNet stem": ("remedies", "resnet18-imagenet-stem"),
-        **{f"`{name}`": (name, None) for name in (*SLAB_STUDIES, "leak", "cues")},
+        **{f"`{name}`": (name, None) for name in (*SLAB_STUDIES, "leak", "cues", "pairings")},
     }
     rows = [
         " | ".join([title, *(_coverage(plan(subjects, models=model, profile=profile)) for profile in PROFILES)])
