@@ -8,11 +8,15 @@ import subprocess
 import nbformat
 import numpy as np
 import pytest
+import torch
 from conftest import ROOT
 from PIL import Image
 
 import hsb_core as hsb
+from hsb_book.live import networks
+from hsb_book.live.widget import LiveNetwork
 from hsb_core.cli import main
+from hsb_core.views.thumbnails import monitor_set
 
 pytestmark = pytest.mark.xdist_group("book")  # one build serves the module
 
@@ -147,7 +151,7 @@ def test_a_class_name_stays_text(visit):
 
 
 def test_without_javascript_there_is_a_picture(visit):
-    assert visit("book/index", java_script_enabled=False).locator(".hsb-static img").bounding_box()["height"] > 200
+    assert visit("book/index", java_script_enabled=False).locator(".hsb-static img").last.bounding_box()["height"] > 200
 
 
 def test_the_slab_sliders_work_with_no_kernel(visit):
@@ -165,6 +169,80 @@ def test_the_static_playground_switches_between_the_published_maps(visit):
     page.get_by_label("Map", exact=True).select_option("corrupted-cifar")
     assert page.locator(".hsb-result .hsb-grid").count() == 5
     assert "fog + deer" in page.locator(".hsb-leaves").inner_text()
+
+
+def live_page(visit, name="book/index"):
+    page = visit(name)
+    page.wait_for_function(
+        "[...document.querySelectorAll('.hsb-live-verdict')].filter(b => b.innerText != '…').length == 2"
+    )
+    return page
+
+
+def expect_answers(page, digit, photograph):
+    """Each bar is within three points of what PyTorch makes of these CHW images."""
+    inputs = (np.concatenate([digit, photograph]), photograph)
+    outputs = [r.model()(torch.tensor(x[None])).softmax(1)[0] for r, x in zip(networks.results(), inputs, strict=True)]
+    page.wait_for_function(
+        """exact => [...document.querySelectorAll('.hsb-live output')]
+            .every((output, k) => Math.abs(parseInt(output.value) - exact[k]) < 3)""",
+        arg=(100 * torch.cat(outputs)).tolist(),
+    )
+
+
+def test_the_live_networks_answer_for_picked_and_own_pictures_and_a_link_restores_them(visit, book, tmp_path):
+    page, widget = live_page(visit), LiveNetwork()
+    (ones, twos), trucks = widget.digits, widget.photographs[3]
+    expect_answers(page, ones[0], trucks[0])
+    page.get_by_label("Digit: 2, example 4").click()
+    page.get_by_label("Photograph: truck, example 11").click()
+    expect_answers(page, twos[0], trucks[1])
+    address = page.url
+    page.reload()
+    expect_answers(page, twos[0], trucks[1])
+    dog = widget.photographs[2, 1]
+    wide = np.pad(dog.transpose(1, 2, 0).repeat(8, 0).repeat(8, 1), [(0, 0), (40, 40), (0, 0)])
+    Image.fromarray(wide).save(tmp_path / "mine.png")
+    page.locator(".hsb-live input").set_input_files(tmp_path / "mine.png")
+    expect_answers(page, twos[0], dog)
+    assert (address.endswith("#live=3,10"), "#" in page.url) == (True, False)
+    page.locator(".hsb-live input").set_input_files(ROOT / "README.md")
+    page.get_by_text("cannot read README.md").wait_for()
+    assert (book / "_build/html/_static" / networks.WEIGHTS_FILE).stat().st_size < 3e6
+
+
+def with_scripts(page, code, argument):
+    scripts = [
+        (ROOT / f"book/hsb_book/static/{name}.js").read_text(encoding="utf-8") for name in ("run_layers", "own_inputs")
+    ]
+    return page.evaluate(f"argument => {{ {''.join(scripts)} {code} }}", argument)
+
+
+def test_a_drawn_digit_is_centred_and_scaled_as_mnists_are(visit):
+    page = live_page(visit)
+    for strokes in ([[[5, 5], [25, 5], [5, 35], [25, 35]]], [[[120, 10], [100, 150]]]):
+        ink = np.reshape(with_scripts(page, "return [...digitFrom(argument)];", strokes), (32, 32))
+        centre = [np.average(np.arange(32), weights=ink.sum(axis)) for axis in (0, 1)]
+        assert centre == pytest.approx([16, 16], abs=0.5)
+        assert 19 <= (ink.max(1) > 100).sum() <= 21
+    page.get_by_label("Digit: 2, example 4").click()
+    box = page.locator(".hsb-live-input").first.bounding_box()
+    page.mouse.move(box["x"] + 30, box["y"] + 10)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 25, box["y"] + 60, steps=5)
+    page.mouse.up()
+    page.wait_for_function("['automobile', 'cat'].includes(document.querySelector('.hsb-live-verdict').innerText)")
+
+
+@pytest.mark.parametrize("which", [0, 1])
+def test_the_live_networks_predict_as_pytorch_does_on_the_monitor_set(which, visit):
+    result = networks.results()[which]
+    images = monitor_set(result.spec).images
+    code = """const [which, images] = argument, network = loadNetwork(window.hsbLiveNetworks[which]);
+    return images.map((image) => network(32, decodeBytes(image)));"""
+    encoded = [base64.b64encode(image.transpose(1, 2, 0).tobytes()).decode() for image in images]
+    predictions = np.argmax(with_scripts(live_page(visit), code, [which, encoded]), 1)
+    assert (predictions == result.monitor_predictions).mean() >= 0.99
 
 
 def test_a_page_shows_its_experiment_and_links_each_term_once(visit):

@@ -10,6 +10,8 @@ from sphinx.environment import BuildEnvironment
 from sphinx.errors import ExtensionError
 
 from hsb_book.build import glossary, reference, sources
+from hsb_book.live import networks
+from hsb_core.writing import replacing, writable_folder
 
 GLOSSARY = "book/glossary"
 FOLDED = {"parameters": "parameters", "injected-parameters": "this page's values", "setup": "set-up"}  # by tag
@@ -37,6 +39,9 @@ def _read(app: Sphinx, name: str, source: list[str]) -> None:
     path = Path(app.env.doc2path(name))
     if path.suffix == ".ipynb":
         source[0] = _notebook(Path(app.srcdir), path)
+        if networks.WEIGHTS_FILE in source[0]:
+            with replacing(writable_folder(Path(app.outdir, "_static"), "check it") / networks.WEIGHTS_FILE) as file:
+                file.write(networks.script().encode())
     else:
         sections = reference.SECTIONS | {"measured": lambda: reference.measured(Path(app.srcdir))}
         source[0] = re.sub(r"<!-- generated: (\w+) -->", lambda found: sections[found[1]](), source[0])

@@ -1,0 +1,1 @@
+"""The front page's live networks: two stored runs with their weights, and their way into the browser."""
