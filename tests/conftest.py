@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import socket
@@ -5,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+import nbformat
 import pytest
 
 os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side
@@ -12,6 +14,24 @@ os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PAT
 
 ROOT = Path(__file__).parent.parent
 TINY = {"epochs": 2, "train_per_class": 24, "test_per_cell": 8, "width": 4, "batch_size": 32}
+HOSTILE = "</script><b>$x$"
+HOSTILE_PAGE = f"""
+import numpy as np, hsb_core as hsb
+from hsb_book import figures
+pixels = np.random.default_rng(0).integers(0, 256, (20, 8, 8))
+own = hsb.from_arrays(pixels, np.arange(20) % 2, classes=[{HOSTILE!r}, "plain"], name={HOSTILE!r})
+result = hsb.run(hsb.Coupling(["patch", own], {{0: [0], 1: [1]}}), "mlp", overrides={{"epochs": 1, "width": 4}})
+hsb.Page("names").show("all", hsb.ConfusionExplorer(result), figures.scores([result]))
+"""
+BOOK_PAGES = [
+    "notebooks/fig6",
+    "notebooks/fig9",
+    "notebooks/slabs_fig6",
+    "notebooks/playground",
+    "book/method",
+    "names",
+    "book/glossary",
+]
 
 
 @pytest.fixture(autouse=True)
@@ -90,3 +110,54 @@ def browser():
         chromium = playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
         yield chromium
         chromium.close()
+
+
+def write_notebook(path, code, *tags):
+    cells = [nbformat.v4.new_markdown_cell("# A page"), nbformat.v4.new_code_cell(code, metadata={"tags": list(tags)})]
+    metadata = nbformat.read(ROOT / "notebooks/fig1.ipynb", 4).metadata
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=metadata), path)
+
+
+def start_book(root, first, *pages):
+    """The real sources, with a shorter table of contents. Links to pages that are left out are then no error."""
+    from hsb_core.cli import main
+
+    assert main(["init", str(root)]) == 0
+    (root / "_toc.yml").write_text(
+        json.dumps({"format": "jb-book", "root": first, "chapters": [{"file": p} for p in pages]})
+    )
+    with (root / "_config.yml").open("a") as config:
+        config.write("    suppress_warnings: [myst.xref_missing, toc.excluded]\n")
+    return root
+
+
+@pytest.fixture(scope="session")
+def book(tmp_path_factory):
+    """Built once by each worker that asks for it: mark its users `xdist_group("book")`."""
+    from hsb_core.cli import main
+
+    root = start_book(tmp_path_factory.mktemp("mon livre é"), "book/index", *BOOK_PAGES, "book/bibliography")
+    write_notebook(root / "names.ipynb", HOSTILE_PAGE, "figure")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HSB_HOME", str(tmp_path_factory.mktemp("home")))
+        assert main(["book", str(root)]) == 0
+    return root
+
+
+@pytest.fixture
+def visit(book, browser):
+    """Opens a built page. No page may ask for anything outside the book, or throw."""
+    trouble, contexts = [], []
+
+    def open_page(name, **options):
+        contexts.append(browser.new_context(offline=True, **options))
+        page = contexts[-1].new_page()
+        page.on("request", lambda r: r.url.startswith(("file:", "data:", "blob:")) or trouble.append(r.url))
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.goto((book / f"_build/html/{name}.html").as_uri())
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert not trouble
