@@ -7,6 +7,8 @@ from typing import Any
 from hsb_core.data.builtin import CIFAR_CLASSES
 from hsb_core.data.catalog import DU, DU_COUPLED
 from hsb_core.data.coupling import Coupling
+from hsb_core.runs.images import ImageResult, ImageSpec
+from hsb_core.runs.store import PUBLISHED, open_store
 from hsb_core.slabs.data import DATASETS
 from hsb_core.sweeps.plan import Point
 
@@ -55,6 +57,13 @@ def pairings(profile: str) -> Iterator[Point]:
         if not {*first} & {*second}:
             name = f"1: {', '.join(first)}; 2: {', '.join(second)}"
             yield Point(Coupling(["mnist", "cifar10"], {1: first, 2: second}, name=name))
+
+
+def published_pairings() -> list[ImageResult]:
+    """The published `quick` run of each pairing, with seed 0. It trains nothing."""
+    store = open_store(PUBLISHED)
+    found = (ImageSpec.make(point.subject).find(store) for point in pairings("quick"))
+    return [result for result in found if result]
 
 
 def defaults(profile: str) -> Iterator[Point]:

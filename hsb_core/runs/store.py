@@ -79,10 +79,12 @@ class Store:
     folder: Path
     home: Path
     published: Path | None = None
+    own_quick_runs: bool = True  # a quick run is cheap, so the user gets their own, with weights
 
     def folders(self, name: str) -> list[Path]:
-        """A quick run is cheap, so the user gets their own, with weights, and never a published one."""
-        return [self.folder] if self.published is None or "-quick-" in name else [self.folder, self.published]
+        if self.published is None or (self.own_quick_runs and "-quick-" in name):
+            return [self.folder]
+        return [self.folder, self.published]
 
     def find(self, name: str) -> Record | None:
         paths = (folder / f"{name}.npz" for folder in self.folders(name))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -94,13 +95,18 @@ def run_all(
     cache_key: str | None = None,
     device: str = "auto",
     retrain: bool = False,
+    published: bool = False,
 ) -> list[Any]:
-    """The results of every combination of subjects, models, `grid` values and seeds, trained unless stored."""
+    """The results of every combination of subjects, models, `grid` values and seeds, trained unless stored.
+
+    With `published`, a published `quick` run counts as stored too, as those of the other profiles always do.
+    """
     options = {"grid": grid, "overrides": overrides, "analyses": analyses, "first_seed": first_seed}
     jobs = plan(
         subjects, models=models, profile=profile, seeds=seeds, cache_key=cache_key, usual_analyses=False, **options
     )
-    outcomes = complete(jobs, open_store(), device=device, retrain=coerce(retrain, bool, "retrain"))
+    store = replace(open_store(), own_quick_runs=not coerce(published, bool, "published"))
+    outcomes = complete(jobs, store, device=device, retrain=coerce(retrain, bool, "retrain"))
     for outcome in outcomes:
         if isinstance(outcome, BaseException):
             raise outcome
