@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from hsb_core.data.user_transforms import from_functions as from_functions
     from hsb_core.errors import HSBError as HSBError
     from hsb_core.lookup import load as load
+    from hsb_core.metrics.audit import audit as audit
     from hsb_core.runs.analyses import dfr as dfr
     from hsb_core.runs.analyses import probes as probes
     from hsb_core.runs.run import run as run
@@ -46,6 +47,7 @@ else:
         "hsb_core.data.user_transforms": ["from_functions"],
         "hsb_core.errors": ["HSBError"],
         "hsb_core.lookup": ["load"],
+        "hsb_core.metrics.audit": ["audit"],
         "hsb_core.runs.analyses": ["dfr", "probes"],
         "hsb_core.runs.run": ["run", "score", "stored"],
         "hsb_core.sweeps.plan": ["Point"],

@@ -15,6 +15,7 @@ from hsb_core.errors import HSBError
 from hsb_core.writing import check_outputs
 
 Arguments = argparse.Namespace
+OTHER_MODELS = "resnet18-imagenet-stem, mlp or hf:OWNER/NAME (a pretrained Hugging Face network)"
 
 
 def _settings(pairs: Sequence[str], option: str = "--set") -> dict[str, str]:
@@ -85,6 +86,25 @@ def _sweep(args: Arguments) -> int:
     return int(failed > 0)
 
 
+def _means(pairs: Sequence[str]) -> dict[str, dict[str, str]]:
+    means: dict[str, dict[str, str]] = {}
+    for name, label in _settings(pairs, "--means").items():
+        cue, colon, written = name.partition(":")
+        if not colon:
+            raise HSBError(f"Cannot read --means {name}={label}: write CUE:CLASS=LABEL, such as place:land=landbird.")
+        means.setdefault(cue, {})[written] = label
+    return means
+
+
+def _audit(args: Arguments) -> int:
+    from hsb_core.metrics.audit import audit
+
+    cues = [cue.strip() for value in args.cues for cue in value.split(",") if cue.strip()]
+    result = audit(args.file, args.label, args.prediction, cues, means=_means(args.means), exact=args.exact)
+    print(result.report())
+    return 0
+
+
 def _data(args: Arguments) -> int:
     from hsb_core.data import datasets
     from hsb_core.environment import data_folder
@@ -138,16 +158,22 @@ def parser() -> argparse.ArgumentParser:
 
     run = command("run", _run, "train one model, or load that run if it is stored")
     run.add_argument("coupling", metavar="NAME|FILE.yml", help="a coupling such as mnist-cifar, or lms5, lms7, ms57")
-    run.add_argument("--model", help="resnet18 (default), resnet18-imagenet-stem or mlp")
+    run.add_argument("--model", help=f"resnet18 (default), {OTHER_MODELS}")
     run.add_argument("--seed", default=0, help="default: 0")
     run.add_argument("--retrain", action="store_true", help="train even if the run is stored")
     run.add_argument("--json", action="store_true", help="print the metrics, counts and provenance as JSON")
 
     sweep = command("sweep", _sweep, "do many runs, skipping finished ones")
     sweep.add_argument("subjects", nargs="+", metavar="NAME|FILE.yml", help="couplings, slab datasets or studies")
-    sweep.add_argument("--model", "--models", action="append", metavar="A,B", help="models to cross them with")
+    sweep.add_argument(
+        "--model",
+        "--models",
+        action="append",
+        metavar="A,B",
+        help=f"models to cross them with: resnet18, {OTHER_MODELS}",
+    )
     sweep.add_argument("--seeds", "--seed", metavar="0-4", help="default: 0, or a study's own number")
-    sweep.add_argument("--analyses", action="append", metavar="A,B", help="dfr, probes or none")
+    sweep.add_argument("--analyses", action="append", metavar="A,B", help="dfr, probes, additivity or none")
     sweep.add_argument("--csv", type=Path, metavar="FILE", help="write one row a run")
     sweep.add_argument("--summary", type=Path, metavar="FILE", help="write means and standard deviations")
     sweep.add_argument("--store", metavar="DIR", help="keep results in this folder, and look nowhere else")
@@ -168,6 +194,16 @@ def parser() -> argparse.ArgumentParser:
         sub.add_argument("--profile", default="quick", help="quick (default), standard or paper")
         sub.add_argument("--set", action="append", default=[], metavar=values, help="change a setting")
         sub.add_argument("--device", default="auto", help="auto (default), cpu, cuda, cuda:N or mps")
+
+    audit = command("audit", _audit, "find which cues a table of predictions follows, from any model or person")
+    audit.add_argument("file", type=Path, metavar="FILE", help="a CSV file with a row for each example")
+    audit.add_argument("--label", required=True, metavar="COLUMN", help="the right answer")
+    audit.add_argument("--prediction", required=True, metavar="COLUMN", help="the answer given")
+    audit.add_argument("--cues", action="extend", nargs="+", required=True, metavar="A,B", help="the cues' columns")
+    audit.add_argument(
+        "--means", action="extend", nargs="+", default=[], metavar="CUE:CLASS=LABEL", help="the label that a cue names"
+    )
+    audit.add_argument("--exact", action="store_true", help="keep apart classes that differ only in case or separators")
 
     claims = command("claims", _claims, "show each claim of both papers beside our measurement")
     claims.add_argument("--csv", type=Path, metavar="FILE", help="also write the scorecard")

@@ -1,6 +1,6 @@
 """Infers a decision tree from counts. The order comes from the predictions, never from the order of the levels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,11 +39,19 @@ class Node:
 class DecisionTree:
     splits: tuple[Split, ...]
     root: Node
+    doubt: str = ""  # why the evidence gives no order, or none beyond the splits
 
     @property
     def order(self) -> tuple[str, ...]:
         """The levels that the model uses, from the root down."""
         return tuple(split.level for split in self.splits)
+
+    @property
+    def headline(self) -> str:
+        head = " then ".join(s.level + (" (near tie)" if s.near_tie else "") for s in self.splits)
+        if self.doubt:
+            return (f"Decides by {head}, then in" if head else "There is") + f" no clear order: {self.doubt}"
+        return f"Decides by {head}" if head else "No level explains the predictions"
 
     def __repr__(self) -> str:
         def lines(node: Node, depth: int) -> Iterator[str]:
@@ -52,8 +60,7 @@ class DecisionTree:
                 yield f"{'    ' * depth}{child.level} {cues} -> {' or '.join(child.labels)}"
                 yield from lines(child, depth + 1)
 
-        head = " then ".join(s.level + (" (near tie)" if s.near_tie else "") for s in self.splits)
-        return "\n".join([f"Decides by {head}" if head else "No level explains the predictions", *lines(self.root, 0)])
+        return "\n".join([self.headline, *lines(self.root, 0)])
 
 
 def _entropy(table: np.ndarray) -> float:
@@ -86,21 +93,23 @@ def _score(coupling: Hierarchy, counts: np.ndarray, levels: list[int]) -> tuple[
     return everywhere if on_paths is None else on_paths, everywhere
 
 
-def _children(coupling: Hierarchy, table: np.ndarray, levels: list[int], labels: tuple[int, ...]) -> tuple[Node, ...]:
-    """A branch keeps the labels that some cell under it predicts most. Classes with the same outcome share a node."""
+def branches(table: np.ndarray, levels: Sequence[tuple[str, Sequence[str]]], labels: Sequence[str]) -> tuple[Node, ...]:
+    """The nodes of a table [*levels, labels], where a level is a name and its classes.
+
+    A branch keeps the labels that some cell under it predicts most. Classes with the same outcome share a node.
+    """
     if not levels or len(labels) == 1:
         return ()
-    level, nodes = levels[0], dict[object, Node]()
-    for name, branch in zip(coupling.classes[level], table, strict=True):
-        cells = branch.reshape(-1, branch.shape[-1])[:, labels]
+    (level, classes), nodes = levels[0], dict[object, Node]()
+    for name, branch in zip(classes, table, strict=True):
+        cells = branch.reshape(-1, len(labels))
         if not cells.any():
             continue
         top = cells.max(1, keepdims=True)
         kept = np.flatnonzero(((top - cells <= 2 * np.sqrt(top + cells)) & (2 * cells > top)).any(0))  # ties count too
-        remaining = tuple(labels[i] for i in kept)
-        children = _children(coupling, branch, levels[1:], remaining)
-        names = tuple(coupling.labels[i] for i in remaining)
-        node = nodes.setdefault(name if children else names, Node(coupling.level_names[level], {}, names, children))
+        remaining = tuple(labels[i] for i in kept.tolist())
+        children = branches(branch[..., kept], levels[1:], remaining)
+        node = nodes.setdefault(name if children else remaining, Node(level, {}, remaining, children))
         node.shares[name] = 100 * float(cells[:, kept].sum() / cells.sum())
     return tuple(nodes.values())
 
@@ -116,5 +125,5 @@ def infer_tree(coupling: Hierarchy, counts: np.ndarray) -> DecisionTree:
             break
         chosen.append(max(useful, key=lambda k: useful[k]))
         splits.append(Split(names[chosen[-1]], {names[k]: score for k, score in useful.items()}))
-    children = _children(coupling, _marginal(counts, chosen), chosen, tuple(range(len(coupling.labels))))
+    children = branches(_marginal(counts, chosen), [(names[k], coupling.classes[k]) for k in chosen], coupling.labels)
     return DecisionTree(tuple(splits), Node("", {}, coupling.labels, children))
