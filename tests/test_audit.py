@@ -57,6 +57,7 @@ def test_scores_match_a_count_of_single_rows(seed):
     axes, counted, groups = [*result.classes, result.predicted], Counter(rows), defaultdict(list)
     assert result.counts.ravel().tolist() == [counted[entry] for entry in itertools.product(*axes)]
     assert (result.counts.sum(), result.predicted) == (len(rows), ("cat", "dog", "owl", "pass", "zebra"))
+    assert "the classes of 'a' that are no label: 'plain'" in repr(result)
     for a, b, y, pred in rows:
         groups[a, b, y].append(y == pred)
     assert result.accuracy == pytest.approx(100 * np.mean([y == pred for _, _, y, pred in rows]))
@@ -218,6 +219,7 @@ def test_the_type_of_a_column_does_not_matter(tmp_path, column, kind):
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , ").upper(),
         CLEAN.replace("0\n", "0.000000000000000000e+00\n").replace("1\n", "1.0\n"),
+        CLEAN.replace("0\n", "0E+00\0\n").replace("1\n", "１．０\n"),
         CLEAN.replace("0\n", "FALSE\n").replace("1\n", "TRUE\n"),
         "Birds, by place\n\n" + CLEAN.replace("\n3", "\n,,,\n\n3") + "Total,,,\n",
         CLEAN.replace("\n4", "\nid,place,y,pred\n4"),
@@ -237,11 +239,11 @@ def test_na_is_a_class_and_a_blank_answer_is_wrong(tmp_path):
 
 
 def test_spellings_are_joined_with_a_note_unless_exact():
-    rows = [("a", "a", " a"), ("a", "a", "A"), ("a", "A ", "A"), ("a", "1.1", "1.10"), ("a", "-1", "−1.0")]
+    rows = [("a", "a", " a."), ("a", "a", "A"), ("a", "A ", "A"), ("a", "1.1", "1.10"), ("a", "-1", "−1.0")]
     joined, apart = audit(rows), audit(rows, exact=True)
     assert (joined.labels, joined.accuracy) == (("-1", "1.1", "a"), 80)
-    assert "'a = A'" in repr(joined)
-    assert (apart.labels, apart.accuracy) == (("-1", "1.1", "A", "a"), 60)
+    assert "In 'y', spellings were joined: 'a = A'" in repr(joined)
+    assert (apart.labels, apart.accuracy) == (("-1", "1.1", "A", "a"), 40)
 
 
 def test_classes_numbered_in_two_ways_get_a_note():
@@ -260,6 +262,8 @@ def test_classes_numbered_in_two_ways_get_a_note():
         (CLEAN[:-3], "line 7 .*3 values"),
         (CLEAN.replace("\n5", '\n"5'), "pair of quotes"),
         (CLEAN.replace("\n3,1", "\n\n3, "), "'place' is blank in line 5"),
+        (CLEAN * 4 + "Total,12,12,16\n", "Line 29 .* units or totals"),
+        (CLEAN.replace("pred\n", "pred\n#,(0-1),(0-1),(0-1)\n") + CLEAN * 3, "Line 2 .* units or totals"),
         (CLEAN.replace("0\n", "0.25\n"), r"'0\.25'.*not scores"),
         (CLEAN.replace("0\n", "land\n").replace("1\n", "water\n"), "name the classes alike"),
         ("place,y,pred\n" + "".join(f"{k}.jpg,0,0\n" for k in range(30)), "'place' has 30 different values in 30"),

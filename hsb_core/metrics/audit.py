@@ -123,6 +123,8 @@ class Audit:
         for (cue, named), classes in zip(self._named.items(), self.classes, strict=False):
             if (named < 0).all():
                 yield f"No class of {cue!r} ({some(classes)}) is a label, so follows needs the option means."
+            elif unnamed := [name for name, number in zip(classes, named, strict=True) if number < 0]:
+                yield f"Follows leaves out the classes of {cue!r} that are no label: {some(unnamed)}."
 
     def metrics(self) -> list[tuple[str, str, str]]:
         """Each score as it is shown: its name, its value, and what it rests on."""

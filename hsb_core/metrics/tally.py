@@ -1,6 +1,7 @@
 """Sorts the values of a table of predictions into classes, and counts the combinations that occur."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -12,8 +13,8 @@ from hsb_core.errors import HSBError
 from hsb_core.names import as_text, plain
 
 BLANK = "(blank)"
-FEW_CLASSES = 20  # a column with no more than these is never taken for ids
-NUMBER = re.compile(r"[+-]?\d{1,30}((\.|,(?!000$))\d{1,30}(e[+-]?\d\d?)?)?", re.IGNORECASE)  # 1,000 is not 1
+FEW = 20  # values: so few are never taken for ids, nor one of them for a total
+NUMBER = re.compile(r"[+-]?\d{1,30}((\.|,(?!000$))\d{1,30})?(e[+-]?\d\d?)?", re.IGNORECASE)  # 1,000 is not 1
 
 
 def numbered(keys: np.ndarray) -> np.ndarray:
@@ -53,7 +54,7 @@ def some(names: Iterable[str]) -> str:
 
 
 def _number(text: str) -> Decimal | None:
-    text = text.replace("−", "-")
+    text = unicodedata.normalize("NFKC", text).replace("−", "-")
     return Decimal(text.replace(",", ".")) if NUMBER.fullmatch(text) else None
 
 
@@ -63,13 +64,16 @@ def _is_fraction(text: str) -> bool:
 
 def spelling(value: object) -> str:
     """A value as a class's name. A whole number has one spelling, however it was written."""
-    text = as_text(value)
+    text = re.sub(r"[\x00-\x1f]", " ", as_text(value)).strip()
     return text if (number := _number(text)) is None or _is_fraction(text) else str(int(number))
 
 
 def identity(name: str, exact: bool) -> str:
     """What all the spellings of one class share."""
-    return name if exact else {"true": "1", "false": "0"}.get(loose := plain(name), loose)
+    if exact:
+        return name
+    loose = plain(re.sub(r"(?<=\w)\.$", "", unicodedata.normalize("NFKC", name)))
+    return {"true": "1", "false": "0"}.get(loose, loose)
 
 
 def _natural(name: str) -> tuple[bool, Decimal, str, str]:
@@ -85,7 +89,7 @@ def _spelled(rows: pd.DataFrame) -> pd.DataFrame:
         raise HSBError("The table holds lists or arrays: give one class in each place, such as the argmax.") from None
     labels, spelled = len(factors[rows.columns[-2]][1]), {}
     for column, (codes, values) in factors.items():
-        if len(values) > max(FEW_CLASSES, len(rows) / 2, 2 * labels):
+        if len(values) > max(FEW, len(rows) / 2, 2 * labels):
             remedy = "give classes, not scores" if column == rows.columns[-1] else "leave out ids, and bin measurements"
             raise HSBError(f"Column {column!r} has {len(values):,} different values in {len(rows):,} rows: {remedy}.")
         texts = pd.Categorical([*map(spelling, values.tolist()), ""])  # a missing value has the code -1
@@ -108,6 +112,17 @@ def _complete(rows: pd.DataFrame) -> pd.DataFrame:
                 f"fill in a class, such as 'unknown', or remove such rows{hint}."
             )
     return rows[used]
+
+
+def _check_ends(rows: pd.DataFrame) -> None:
+    """Refuse a row of units or totals: one at either end that shares no value with any other, where labels repeat."""
+    if len(rows) > FEW and (rows.iloc[:, -2].value_counts() == 1).sum() <= 2:
+        for end in (0, -1):
+            if all((values == values.iloc[end]).sum() == 1 for _, values in rows.items()):
+                raise HSBError(
+                    f"{rows.index.names[0].capitalize()} {rows.index[end]} ({some(rows.iloc[end])}) looks like "
+                    "units or totals: remove it, or move it among the other rows if it is an example."
+                )
 
 
 def _classes(column: pd.Series, known: dict[str, str], exact: bool) -> tuple[dict[str, str], list[str]]:
@@ -137,6 +152,7 @@ def _check_answers(column: str, labels: Sequence[str], answers: set[str]) -> Non
 def count_rows(rows: pd.DataFrame, exact: bool) -> tuple[Tally, list[str]]:
     """The tally of a table whose columns are the cues, the label and the prediction, and notes on how it was read."""
     rows = _complete(_spelled(rows))
+    _check_ends(rows)
     label, prediction = rows.columns[-2:]
     labels = sorted(set(_classes(rows[label], {}, exact)[0].values()), key=_natural)
     known = {identity(name, exact): name for name in labels}
