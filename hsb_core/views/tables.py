@@ -26,10 +26,14 @@ def with_index_as_columns(table: pd.DataFrame) -> pd.DataFrame:
     return table if table.index.names == [None] and table.index.dtype.kind == "i" else table.reset_index()
 
 
+def csv_text(table: pd.DataFrame) -> str:
+    return with_index_as_columns(table).map(_inert).rename(columns=_inert).to_csv(index=False)
+
+
 def to_csv(table: pd.DataFrame, path: PathLike) -> None:
     """Write a table as CSV. Text that starts with =, +, - or @ gets a leading apostrophe, so it stays text."""
     with replacing(path) as file:
-        with_index_as_columns(table).map(_inert).rename(columns=_inert).to_csv(file, index=False)
+        file.write(csv_text(table).encode())
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,6 +46,14 @@ class Table:
     def __repr__(self) -> str:
         return f"{self.frame.to_string(index=False, na_rep='', float_format='{:.2f}'.format)}\n{self.caption}"
 
+    @property
+    def numbers(self) -> pd.DataFrame:
+        """What its CSV holds: the caption goes with every row."""
+        return self.frame.assign(note=self.caption)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return {"text/csv": csv_text(self.numbers)}
+
     def framed(self, table: str) -> str:
         table, caption = table.replace(" ± ", "&nbsp;±&nbsp;"), self.caption and paragraph(self.caption, "hsb-note")
         return f'<div class="hsb-table {NO_MATHS}">{table}</div>{caption}'
@@ -51,13 +63,23 @@ class Table:
         return self.framed(table.replace('class="dataframe"', 'class="table"', 1))
 
 
-def summary_text(summary: pd.DataFrame) -> str:
-    """A sweep's summary for the terminal, with images and slabs apart and no empty columns."""
+def summary_cells(summary: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
+    """A sweep's summary for reading: what was run, then each metric as "mean ± sd"."""
     keys = summary.iloc[:, : summary.columns.get_loc("runs") + 1]
-    shown = keys.map(lambda value: f"{value:g}" if isinstance(value, float) else value, na_action="ignore").fillna("")
+    shown = keys.map(lambda value: "" if pd.isna(value) else f"{value:g}" if isinstance(value, float) else value)
+    number = f"{{:z.{digits}f}}"
     for name in (column.removesuffix("_mean") for column in summary if column.endswith("_mean")):
         means, spreads = summary[f"{name}_mean"], summary[f"{name}_std"]
-        shown[name] = means.map("{:z.1f}".format).where(means.notna(), "")
-        shown[name] += spreads.map(" ± {:.1f}".format).where(spreads.notna(), "")
-    parts = shown.groupby(summary.iloc[:, 0].isna())
-    return "\n\n".join(part.loc[:, (part != "").any()].to_string(index=False) for _, part in parts)
+        shown[name] = means.map(number.format).where(means.notna(), "")
+        shown[name] += spreads.map(f" ± {number}".format).where(spreads.notna(), "")
+    return shown
+
+
+def without_empty_columns(cells: pd.DataFrame) -> pd.DataFrame:
+    return cells.loc[:, (cells != "").any()]
+
+
+def summary_text(summary: pd.DataFrame) -> str:
+    """A sweep's summary for the terminal, with images and slabs apart."""
+    parts = summary_cells(summary).groupby(summary.iloc[:, 0].isna())
+    return "\n\n".join(without_empty_columns(part).to_string(index=False) for _, part in parts)
