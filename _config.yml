@@ -9,7 +9,7 @@ execute:
   execute_notebooks: "off"  # `hsb book` runs them with papermill
 
 parse:
-  myst_enable_extensions: [colon_fence, dollarmath]
+  myst_enable_extensions: [colon_fence, deflist, dollarmath]
 
 html:
   extra_footer: An independent reproduction. The papers' authors have not taken part in it.
@@ -20,6 +20,7 @@ sphinx:
   config:
     html_static_path: [book/static]
     html_css_files: [book.css]
+    html_js_files: [book.js]
     html_favicon: book/static/favicon.svg
     html_copy_source: false
     html_context: {default_mode: auto}

@@ -26,11 +26,14 @@ hsb.Page("names").show("all", hsb.ConfusionExplorer(result), figures.scores([res
 BOOK_PAGES = [
     "notebooks/fig6",
     "notebooks/fig9",
+    "notebooks/slabs_fig3",
     "notebooks/slabs_fig6",
     "notebooks/playground",
     "book/method",
     "names",
     "book/glossary",
+    "book/commands",
+    "book/api",
 ]
 
 

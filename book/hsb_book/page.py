@@ -1,10 +1,8 @@
 """A notebook's parameters, how it shows and saves its figures, and what it says of its runs."""
 
 import html
-import json
 import os
 import re
-import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,10 +12,10 @@ import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
 
-from hsb_book import parameters
+from hsb_book import parameters, phone, provenance
 from hsb_book.claims.display import Remarks, verdicts
 from hsb_book.claims.evidence import FULLEST_FIRST, Evidence
-from hsb_book.claims.judging import UNTESTED, judge
+from hsb_book.claims.judging import judge
 from hsb_book.claims.rules import CLAIMS
 from hsb_book.figures.summaries import grouped
 from hsb_book.paper import is_full_protocol
@@ -58,7 +56,7 @@ class BookStore(store.Store):
 
 def _save(view: Any, stem: Path) -> None:
     if isinstance(view, Table):
-        to_csv(view.frame.assign(note=view.caption), f"{stem}.csv")
+        to_csv(view.numbers, f"{stem}.csv")
     elif isinstance(view, Widget):
         for name, plot in view.plots().items():
             _save(plot, stem.with_name("-".join([stem.name, *re.findall(r"[\w.]+", name)])[:200]))
@@ -80,11 +78,6 @@ class Page:
         if os.environ.get("HSB_BOOK"):
             store.use(BookStore(home_folder() / "results", home_folder()))
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in vars(self).get("values", {}):
-            raise AttributeError(name)
-        return self.values[name]
-
     def record(self, results: Iterable[Result]) -> None:
         """Say which runs these are and where they came from, and keep them for `claims` and `provenance`."""
         new = [self.results.setdefault(result.spec.name, result) for result in results]
@@ -101,11 +94,16 @@ class Page:
     def show(self, name: str, *views: Any) -> None:
         """Show plots, widgets or tables. With the parameter `save`, also write them as PDF and PNG, or as CSV."""
         views = tuple(self._dressed(view, name) for view in views)
-        display(*views)
+        for view in views:
+            for_book = isinstance(view, Plot) and os.environ.get("HSB_BOOK")
+            display(view, metadata=phone.metadata(view) if for_book else None)
         if folder := self.values.get("save"):
             for kind in grouped(views, lambda view: isinstance(view, Table)).values():
                 for number, view in enumerate(kind, start=1):
-                    _save(view, Path(folder).expanduser() / (f"{self.name}-{name}" + f"-{number}" * (number > 1)))
+                    stem = Path(folder).expanduser() / (f"{self.name}-{name}" + f"-{number}" * (number > 1))
+                    _save(view, stem)
+                    if isinstance(view, Plot) and view.numbers is not None:
+                        to_csv(view.numbers, f"{stem}-numbers.csv")
 
     def _dressed(self, view: Any, name: str) -> Any:
         """A DataFrame as a table, and anything of Matplotlib's or seaborn's as a plot."""
@@ -122,8 +120,8 @@ class Page:
         ]
         findings = [judge(claim, *tiers) for claim in CLAIMS if self.name in claim.figures]
         tested = [finding for finding in findings if finding.checks]
-        if shown := [f for f in tested if f.verdict != UNTESTED] or tested:  # the page has shown those numbers
-            self.show("claims", verdicts(shown, f"With {describe_overrides(overrides)}." if overrides else ""))
+        if tested:
+            self.show("claims", verdicts(tested, f"With {describe_overrides(overrides)}." if overrides else ""))
             if any(finding.remark for finding in tested):
                 display(Remarks(tested))
         else:
@@ -131,50 +129,9 @@ class Page:
 
     def provenance(self) -> None:
         """Show the command that makes this page, what made its runs, and what it would cost to train them again."""
-        words = ["papermill", f"notebooks/{self.name}.ipynb", "out.ipynb"]
-        for name, value in self.values.items():
-            if name not in ("device", "retrain", "save") and value not in ("", {}) and (value or name != "other_seeds"):
-                words += [
-                    "-r" if name == "folder" else "-p",
-                    name,
-                    json.dumps(value) if isinstance(value, dict) else str(value),
-                ]
-        command, results = shlex.join(words), list(self.results.values())
-        text = _cost(results) if results else "This page trains nothing."
+        command, results = provenance.command(self.name, self.values), list(self.results.values())
+        text = provenance.cost(results, "retrain" in self.values)
         code = re.sub(r"-[pr] \S+", r"<span>\g<0></span>", html.escape(command))  # no line break after "-"
-        body = f'<pre class="hsb-command {NO_MATHS}">{code}</pre>{paragraph(text, "hsb-note")}'
+        body = f'<div class="highlight hsb-command {NO_MATHS}"><pre>{code}</pre></div>{paragraph(text, "hsb-note")}'
         used = [str(result.path) for result in results if result.origin != "published" and os.environ.get("HSB_BOOK")]
         display({"text/html": body, "text/plain": f"{command}\n{text}"}, metadata={"hsb_results": used}, raw=True)
-
-
-def _cost(results: list[Result]) -> str:
-    minutes = sum(result.provenance["seconds"] for result in results) / 60
-    time = f"{minutes / 60:,.1f} hours" if minutes > 120 else f"{minutes:,.1f} minutes"
-    download = any(getattr(result.spec.recipe, "data", "") == "full" for result in results)
-    runs = f"{len(results)} run{'s' * (len(results) > 1)}"
-    published = all(result.origin == "published" for result in results)
-    machines = grouped((result.provenance for result in results), _machine)
-    return " ".join(
-        [
-            f"This loads the page's {runs} from the published results, and trains nothing."
-            if published
-            else f"This trains those of the page's {runs} that are not stored.",
-            f"Adding -p retrain True trains {'them all' if len(results) > 1 else 'it'} again"
-            + ", and downloads the full datasets" * download
-            + f". That took {time} in all, on:",
-            *(f"{machine}; {_origins(group)}." for machine, group in machines.items()),
-        ]
-    )
-
-
-def _machine(made: dict[str, Any]) -> str:
-    threads = f", {made['threads']} thread{'s' * (made['threads'] > 1)}" if made["device"] == "cpu" else ""
-    return f"{made['hardware']}{threads}, {made['precision']}, torch {made['versions']['torch']}"
-
-
-def _origins(runs: list[dict[str, Any]]) -> str:
-    """The code that made some runs, and when."""
-    code = (
-        f"commit {made['commit']}" if made["commit"] else f"hsb_core {made['versions']['hsb_core']}" for made in runs
-    )
-    return ", ".join([*dict.fromkeys(code), *sorted({made["date"] for made in runs})])

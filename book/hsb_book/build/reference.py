@@ -3,7 +3,8 @@
 import argparse
 import functools
 import inspect
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,6 @@ from hsb_core.settings import PROFILES, Recipe, Settings
 from hsb_core.slabs.recipe import SlabRecipe
 from hsb_core.sweeps.jobs import Job
 from hsb_core.sweeps.plan import plan
-from hsb_core.views.captions import count_seeds
 
 
 def _settings(model: type[Settings]) -> str:
@@ -34,11 +34,12 @@ def _couplings() -> str:
 
 
 def _coverage(planned: list[Job]) -> str:
-    store, families = open_store(PUBLISHED), {job.spec.family for job in planned}
-    seeds = [family for family in families for _ in store.seeds(family)]
-    if 0 < len(set(seeds)) < len(families):
-        return f"{len(set(seeds))} of {len(families)} settings"
-    return count_seeds(seeds) if seeds else ""
+    """The seeds that all of a study's settings have. One that it shares with another study may have more."""
+    store = open_store(PUBLISHED)
+    counts = [len(store.seeds(family)) for family in {job.spec.family for job in planned}]
+    if all(counts):
+        return str(min(counts))
+    return f"{sum(map(bool, counts))} of {len(counts)} settings" if any(counts) else ""
 
 
 def _published() -> str:
@@ -57,9 +58,27 @@ def _published() -> str:
     )
 
 
+def _argument(action: argparse.Action) -> str:
+    """An entry of a definition list, which wraps on a phone where argparse's columns would not."""
+    value = action.metavar or action.dest.upper()
+    names = [flag if action.nargs == 0 else f"{flag} {value}" for flag in action.option_strings]
+    names = names or [f"{value}{' ...' * (action.nargs == '+')}"]
+    meaning = re.sub(r"(?<!\S)--[\w-]+", r"`\g<0>`", action.help or f"passed to sbatch as --{action.dest}")
+    return f"{', '.join(f'`{name}`' for name in names)}\n: {meaning}"
+
+
+def _command(name: str, parser: argparse.ArgumentParser) -> Iterator[str]:
+    usage = " ".join(parser.format_usage().removeprefix("usage: ").split())
+    yield from (f"## hsb {name}", str(parser.description), f"```bash\n{usage}\n```")
+    for group in parser._action_groups:
+        if group not in (parser._positionals, parser._optionals):
+            yield re.sub(r"--.*", r"`\g<0>`", f"{group.title}".capitalize()) + ":"
+        yield from (_argument(action) for action in group._group_actions if action.dest != "help")
+
+
 def _commands() -> str:
     (commands,) = (action for action in cli.parser()._actions if isinstance(action, argparse._SubParsersAction))
-    return "\n\n".join(f"## hsb {name}\n\n```text\n{sub.format_help()}```" for name, sub in commands.choices.items())
+    return "\n\n".join(part for name, parser in commands.choices.items() for part in _command(name, parser))
 
 
 def named(path: str) -> Any:

@@ -9,7 +9,7 @@ from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 from sphinx.errors import ExtensionError
 
-from hsb_book.build import glossary, reference, sources
+from hsb_book.build import downloads, glossary, reference, sources
 from hsb_book.live import networks
 from hsb_core.writing import replacing, writable_folder
 
@@ -17,7 +17,7 @@ GLOSSARY = "book/glossary"
 FOLDED = {"parameters": "parameters", "injected-parameters": "this page's values", "setup": "set-up"}  # by tag
 
 
-def _notebook(root: Path, path: Path) -> str:
+def _notebook(root: Path, path: Path) -> dict[str, Any]:
     if not sources.is_current(root, path):  # the committed notebook has no outputs, and would build with no figures
         raise ExtensionError(f"{path.relative_to(root)} has not been executed since it changed: run `hsb book`.")
     notebook = json.loads(sources.executed(root, path).read_bytes())
@@ -29,16 +29,15 @@ def _notebook(root: Path, path: Path) -> str:
         if prompt := next((FOLDED[tag] for tag in tags if tag in FOLDED), None):
             tags.append("hide-input")
             cell["metadata"]["mystnb"] = {"code_prompt_show": prompt, "code_prompt_hide": prompt}
-        for output in cell.get("outputs", []):
-            if picture := output.get("metadata", {}).get("image/png"):
-                cell["metadata"]["mystnb"] = {"image": {"alt": picture.get("alt", "")}}
-    return json.dumps(notebook)
+    return notebook
 
 
 def _read(app: Sphinx, name: str, source: list[str]) -> None:
     path = Path(app.env.doc2path(name))
     if path.suffix == ".ipynb":
-        source[0] = _notebook(Path(app.srcdir), path)
+        notebook = _notebook(Path(app.srcdir), path)
+        downloads.add_to(notebook, name, Path(app.outdir))
+        source[0] = json.dumps(notebook)
         if networks.WEIGHTS_FILE in source[0]:
             with replacing(writable_folder(Path(app.outdir, "_static"), "check it") / networks.WEIGHTS_FILE) as file:
                 file.write(networks.script().encode())
