@@ -52,7 +52,7 @@ def follow(line, folder, monkeypatch):
     elif words[0] == ".":
         assert f"BIN := {words[1].removesuffix('/activate')}\n" in (ROOT / "Makefile").read_text()
     elif words[:2] == ["jupyter", "lab"]:  # test_lab.py drives this notebook in a browser
-        assert words[2:] == ["notebooks/playground.ipynb"]
+        assert words[2:] == ["--notebook-dir", ".", "notebooks/playground.ipynb"]
     elif "benchmarks" in words:
         subprocess.run([*words, "--help"], cwd=ROOT, check=True)
     elif "slurm" in words:  # test_slurm.py submits a small one

@@ -70,7 +70,7 @@ def test_a_cue_wins_only_on_enough_test_images(images, expected):
 
 def test_every_difference_from_the_papers_has_a_remark_and_every_remark_a_difference():
     apart = [f for f in scorecard() if not f.agrees]
-    assert {(f.claim.text, f.claim.variant, f.profile, f.seeds) for f in apart} == set(remarks())
+    assert {(f.claim.text, f.claim.variant, f.profile, f.seeds, f.verdict) for f in apart} == set(remarks())
     assert all(finding.remark for finding in apart)
 
 

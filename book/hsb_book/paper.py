@@ -24,5 +24,10 @@ def printed(result: RunScore) -> dict[str, float]:
     return SCORES.get(known_as(result.coupling) or "", {}) if result.title in RESNETS else {}
 
 
+def accuracy(network: str, spurious: RunScore, kind: str = "accuracy") -> float | None:
+    """What figure 4b prints for Spurious, either variant of DFR, or Baseline, if `spurious` is that figure's run."""
+    return ACCURACIES[network.split()[0]][kind] if printed(spurious) == SCORES["mnist-cifar"] else None
+
+
 def is_full_protocol(profile: str, overrides: object) -> bool:
     return profile == "paper" and not overrides

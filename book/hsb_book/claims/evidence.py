@@ -1,12 +1,13 @@
 """The results that claims are judged on, looked up by what was run."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from hsb_core.runs.images import ImageResult, ImageSpec
 from hsb_core.runs.spec import Result, Spec
 from hsb_core.settings import PROFILES
 from hsb_core.slabs.runs import SlabResult, SlabSpec
+from hsb_core.views.captions import count_seeds
 
 FULLEST_FIRST = tuple(reversed(PROFILES))
 
@@ -36,3 +37,21 @@ class Evidence:
     def slabs(self, dataset: str, settings: Mapping[str, Any], seed: int | None = None) -> list[SlabResult]:
         spec = SlabSpec.make(dataset, self.profile, seed or 0, {**settings, **self.overrides})
         return self._select(spec, seed is not None)
+
+
+def models_of(runs: Sequence[Result]) -> str:
+    return " and ".join(dict.fromkeys(run.spec.subject.get("model", "slab networks") for run in runs))
+
+
+def seeds_of(runs: Sequence[Result]) -> str:
+    return count_seeds({run.spec.name: run.spec.family for run in runs}.values())
+
+
+def basis(runs: Sequence[Result]) -> str:
+    """The models, profile and seeds of some runs, as "resnet18, standard profile, 3 seeds"."""
+    parts = []
+    for profile in dict.fromkeys(run.spec.profile for run in runs):
+        group = [run for run in runs if run.spec.profile == profile]
+        seeds = seeds_of(group)
+        parts.append(f"{models_of(group)}, {profile} profile, {seeds} seed{'s' * (seeds != '1')}")
+    return "; ".join(parts)

@@ -5,7 +5,7 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
-Row = tuple[str, ...]  # a scorecard row and its evidence: claim, variant, profile, seeds
+Row = tuple[str, ...]  # a scorecard row and its evidence: claim, variant, profile, seeds, verdict
 
 
 @dataclass(frozen=True)

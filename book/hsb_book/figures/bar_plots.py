@@ -33,6 +33,13 @@ def bars(groups: Mapping[str, Bars], results: Sequence[Any], of: str = "Name") -
             axes.set_xticks(range(0, 101, 25))
             axes.set(title=f"{title} (%)", xlim=(min(0, axes.get_xlim()[0]), 116), ylim=(len(names) - 0.45, -0.55))
         plot.figure.legend(*axes.get_legend_handles_labels(), loc="outside upper right", ncols=2)
+    points = [
+        (title, name, source, value)
+        for title, rows in groups.items()
+        for name, (ours, printed) in rows.items()
+        for source, value in [*(("ours", value) for value in ours), ("the paper", printed)]
+    ]
+    plot.numbers = pd.DataFrame(points, columns=["metric", of, "source", "percent"]).dropna()
     columns = {of: names}
     for title, rows in groups.items():
         columns[title] = [spread(ours, 2) for ours, _ in rows.values()]

@@ -43,7 +43,7 @@ def remedies(spurious: Sequence[RunScore], after: Sequence[DFR], baseline: Seque
         groups[kind.capitalize()] = {
             name: (
                 [result.semantic(categories) for result in results],
-                paper.ACCURACIES[name.split()[0]][kind] if paper.printed(spurious[0]) else None,
+                paper.accuracy(name, spurious[0], kind),
             )
             for name, results in {"Spurious": spurious, **retrained, "Baseline": baseline}.items()
         }
