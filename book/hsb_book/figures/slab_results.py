@@ -7,6 +7,7 @@ import pandas as pd
 
 from hsb_book.figures.line_plots import curves
 from hsb_book.figures.score_tables import means
+from hsb_book.studies import BALANCED, DEFAULT_SIDE
 from hsb_core.slabs.runs import SlabResult
 from hsb_core.views.style import Plot
 from hsb_core.views.tables import Table
@@ -17,7 +18,11 @@ ACCURACIES = {
     "s_randomized": "S-randomized",
     "sc_randomized": "Sᶜ-randomized",
 }
-COLUMNS = {"train": "Training", "validation": "Validation", "s_randomized": "S", "sc_randomized": "Sᶜ"}
+COLUMNS = {"s_randomized": "S", "sc_randomized": "Sᶜ", "train": "Training", "validation": "Validation"}
+STYLES = {name: style for style, name in enumerate(ACCURACIES)} | {"s_randomized_train": 2, "sc_randomized_train": 3}
+COMPARED = dict.fromkeys(DEFAULT_SIDE.items(), "default") | dict.fromkeys(
+    BALANCED.items(), "balanced"
+)  # by dataset, P⁺
 HEADINGS = {
     "d": "dimensions d",
     "n": "training rows",
@@ -38,7 +43,15 @@ def slab_curves(
     series: Mapping[str, str] = ACCURACIES,
     **options: Any,
 ) -> Plot:
-    """The four accuracies against one column of a table of slab runs."""
+    """The four accuracies against one column of a table of slab runs. Each looks the same in every plot.
+
+    Along P⁺, the two values that the claim on balance compares are marked.
+    """
+    if x == "p_plus":
+        table = table.assign(compared=[COMPARED.get(case) for case in zip(table["dataset"], table[x], strict=True)])
+        options.setdefault("marks", "compared")
+    if series.keys() <= STYLES.keys():
+        options.setdefault("styles", [STYLES[name] for name in series])
     return curves(table, x, series, results, by=by, xlabel=HEADINGS.get(x, x), note=MEANING, **options)
 
 
