@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from hsb_core.views import plots as plots
     from hsb_core.views.editor import CouplingEditor as CouplingEditor
     from hsb_core.views.explorer import ConfusionExplorer as ConfusionExplorer
+    from hsb_core.views.latex import to_latex as to_latex
     from hsb_core.views.tables import to_csv as to_csv
 else:
     _MODULES = {"slabs": "hsb_core.slabs", "plots": "hsb_core.views.plots"}
@@ -55,6 +56,7 @@ else:
         "hsb_core.sweeps.table": ["summarize", "tabulate"],
         "hsb_core.views.editor": ["CouplingEditor"],
         "hsb_core.views.explorer": ["ConfusionExplorer"],
+        "hsb_core.views.latex": ["to_latex"],
         "hsb_core.views.tables": ["to_csv"],
     }
     _HOMES = {name: module for module, names in _NAMES.items() for name in names}

@@ -47,7 +47,7 @@ class Audit:
         self, name: str, columns: list[str], tally: Tally, named: dict[str, np.ndarray], notes: list[str]
     ) -> None:
         """`named` has, for each class of each cue, the number of the prediction that it names, or -1."""
-        self.name, self.columns, self._tally, self._named = name, tuple(columns), tally, named
+        self.name, self.columns, self._tally, self.named = name, tuple(columns), tally, named
         self.classes, self.labels, self.predicted = tally.names[:-1], tally.names[-2], tally.names[-1]
         self.shape = tuple(map(len, tally.names))
         self.rows = int(tally.counts.sum())
@@ -85,7 +85,7 @@ class Audit:
     def _conflicts(self) -> dict[str, tuple[int, int]]:
         """For each cue: the rows that go with it against the label, and those that go with either."""
         (*cues, label, predicted), counts, found = self._tally.entries.T, self._tally.counts, {}
-        for (cue, named), classes in zip(self._named.items(), cues, strict=True):
+        for (cue, named), classes in zip(self.named.items(), cues, strict=True):
             conflict = (named[classes] >= 0) & (named[classes] != label)
             with_cue = int(counts[conflict & (predicted == named[classes])].sum())
             found[cue] = with_cue, with_cue + int(self._right[conflict].sum())
@@ -120,7 +120,7 @@ class Audit:
             yield f"Predictions that are no label count as wrong: {some(others)}, in {count:,} of the rows."
             if never := [label for label, size in zip(self.labels, sizes, strict=False) if not size]:
                 yield f"Never predicted: {some(never)}. Check that both columns name or number the classes alike."
-        for (cue, named), classes in zip(self._named.items(), self.classes, strict=False):
+        for (cue, named), classes in zip(self.named.items(), self.classes, strict=False):
             if (named < 0).all():
                 yield f"No class of {cue!r} ({some(classes)}) is a label, so follows needs the option means."
             elif unnamed := [name for name, number in zip(classes, named, strict=True) if number < 0]:
