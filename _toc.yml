@@ -86,6 +86,7 @@ parts:
       - file: notebooks/own_folder
         title: "Tutorial: your own folder"
       - file: book/own-data
+      - file: book/own-models
       - file: book/audit
       - file: book/sweeps
       - file: book/performance

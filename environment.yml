@@ -19,6 +19,7 @@ dependencies:
   - pytorch>=2.9
   - pyyaml
   - scikit-learn>=1.8
+  - scipy
   - seaborn>=0.13
   - threadpoolctl>=3
   - torchvision>=0.24

@@ -42,7 +42,7 @@ def plain_model(spec: ImageSpec | SlabSpec) -> nn.Module:
         layers = [nn.Linear(spec.recipe.d, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()]
         return nn.Sequential(*layers, nn.Linear(width, 2))
     if spec.model == "mlp":
-        return models.mlp(4 * 32 * 32, 4, width)
+        return models.mlp(4, 4, width)
     size, stride, pool = (3, 1, []) if spec.model == "resnet18" else (7, 2, [nn.MaxPool2d(3, 2, 1)])
     layers = [nn.Conv2d(4, width, size, stride, size // 2, bias=False), nn.BatchNorm2d(width), nn.ReLU(True), *pool]
     layers += [BasicBlock(width, width), BasicBlock(width, width)]
@@ -154,9 +154,9 @@ def our_stack(spec: SlabSpec, hardware: Hardware, size: int) -> Timer:
 
     def seconds(count: int) -> float:
         with hardware.session():
-            stack.advance(0, count)
+            stack.advance(count)
             start = now(hardware)
-            stack.advance(count, 2 * count)
+            stack.advance(count)
             return (now(hardware) - start) / count / size
 
     return seconds

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from hsb_core.data.user_transforms import from_functions as from_functions
     from hsb_core.errors import HSBError as HSBError
     from hsb_core.lookup import load as load
+    from hsb_core.metrics.additivity import Additivity as Additivity
     from hsb_core.metrics.audit import audit as audit
+    from hsb_core.runs.analyses import additivity as additivity
     from hsb_core.runs.analyses import dfr as dfr
     from hsb_core.runs.analyses import probes as probes
     from hsb_core.runs.run import run as run
@@ -31,6 +33,9 @@ if TYPE_CHECKING:
     from hsb_core.sweeps.sweep import sweep as sweep
     from hsb_core.sweeps.table import summarize as summarize
     from hsb_core.sweeps.table import tabulate as tabulate
+    from hsb_core.training.models import mlp as mlp
+    from hsb_core.training.models import resnet18 as resnet18
+    from hsb_core.training.remedies import Remedy as Remedy
     from hsb_core.views import plots as plots
     from hsb_core.views.editor import CouplingEditor as CouplingEditor
     from hsb_core.views.explorer import ConfusionExplorer as ConfusionExplorer
@@ -48,12 +53,15 @@ else:
         "hsb_core.data.user_transforms": ["from_functions"],
         "hsb_core.errors": ["HSBError"],
         "hsb_core.lookup": ["load"],
+        "hsb_core.metrics.additivity": ["Additivity"],
         "hsb_core.metrics.audit": ["audit"],
-        "hsb_core.runs.analyses": ["dfr", "probes"],
+        "hsb_core.runs.analyses": ["additivity", "dfr", "probes"],
         "hsb_core.runs.run": ["run", "score", "stored"],
         "hsb_core.sweeps.plan": ["Point"],
         "hsb_core.sweeps.sweep": ["run_all", "sweep"],
         "hsb_core.sweeps.table": ["summarize", "tabulate"],
+        "hsb_core.training.models": ["mlp", "resnet18"],
+        "hsb_core.training.remedies": ["Remedy"],
         "hsb_core.views.editor": ["CouplingEditor"],
         "hsb_core.views.explorer": ["ConfusionExplorer"],
         "hsb_core.views.latex": ["to_latex"],

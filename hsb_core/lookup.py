@@ -8,7 +8,7 @@ from hsb_core.data.catalog import CouplingLike
 from hsb_core.errors import HSBError
 from hsb_core.names import match
 from hsb_core.runs import store
-from hsb_core.runs.analyses import dfr_of, probes_of
+from hsb_core.runs.analyses import READERS
 from hsb_core.runs.image_training import Model
 from hsb_core.runs.images import ImageSpec
 from hsb_core.runs.spec import Spec
@@ -34,12 +34,12 @@ def make_spec(
 
 
 def load(path: PathLike) -> Any:
-    """The image result, slab result, DFR or probe table in a file, with no need for the data that made it."""
+    """The image result, slab result or analysis in a file, with no need for the data that made it."""
     record = store.read(Path(path).expanduser().resolve())
     kind = record.meta.get("kind")
-    if kind not in ("images", "slabs", "dfr", "probes"):
+    if kind not in ("images", "slabs", *READERS):
         raise HSBError(f"{path} holds weights or a checkpoint, not a result: open a file from the results folder.")
-    if kind in ("dfr", "probes"):
-        return (dfr_of if kind == "dfr" else probes_of)(ImageSpec.from_meta(record.meta["spec"]), record)
+    if kind in READERS:
+        return READERS[kind](ImageSpec.from_meta(record.meta["spec"]), record)
     spec = (SlabSpec if kind == "slabs" else ImageSpec).from_meta(record.meta["spec"])
     return spec.result(record, store.open_store(record.path.parent))

@@ -6,10 +6,20 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+)
 
 from hsb_core.errors import HSBError
-from hsb_core.names import unknown
+from hsb_core.names import choose, match, unknown
 
 
 def _number(value: Any) -> Any:
@@ -30,6 +40,23 @@ Positive = Annotated[float, Field(gt=0), BeforeValidator(_number)]
 NonNegative = Annotated[float, Field(ge=0), BeforeValidator(_number)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number)]
 Precision = Literal["auto", "fp32", "bf16"]
+METHODS = ("erm", "reweight", "groupdro", "jtt", "spectral", "mixup")
+OWN_METHOD = "own:"  # with the class's name, it stands for a user's remedy in files and tables
+
+
+def _method(value: Any) -> str | type:
+    if isinstance(value, type) or str(value).startswith(OWN_METHOD):
+        return value
+    if name := match(value, METHODS):
+        return name
+    raise ValueError(f"input should be {', '.join(METHODS)} or a subclass of hsb.Remedy")
+
+
+def _method_name(method: str | type) -> str:
+    return method if isinstance(method, str) else OWN_METHOD + method.__name__.lower()
+
+
+Method = Annotated[str | type, PlainValidator(_method), PlainSerializer(_method_name)]
 
 
 def _refusal(error: ValidationError, what: str) -> HSBError:
@@ -85,15 +112,26 @@ class Recipe(Settings):
     leak: Share = Field(0.0, description="Share of training examples given another coarse path")
     validation: Annotated[Share, Field(lt=1)] = Field(0.0, description="Share of training images held out")
     severity: Annotated[Count, Field(le=5)] = Field(3, description="Strength of the corruptions, 1 to 5")
-    layout: Literal["channels", "stacked"] = Field("channels", description="Levels as channels, or top to bottom")
+    layout: Literal["channels", "stacked", "square"] = Field(
+        "channels", description="Levels as `channels`, `stacked` top to bottom, or in a `square` grid"
+    )
     image_size: Annotated[Count, Field(ge=8)] = Field(32, description="Side of each level's image, in pixels")
     width: Count | None = Field(None, description="Base width of the ResNet (64), or width of the MLP (1,024)")
     epochs: Count = Field(150, description="Epochs; the rate drops tenfold after a third and two thirds")
     batch_size: Annotated[Count, Field(ge=2)] = Field(128, description="Examples a step")
     lr: Positive = Field(0.1, description="Initial learning rate")
-    momentum: Annotated[Share, Field(lt=1)] = Field(0.9, description="SGD momentum")
-    weight_decay: NonNegative = Field(5e-4, description="SGD weight decay")
+    momentum: Annotated[Share, Field(lt=1)] = Field(0.9, description="SGD's momentum, or AdamW's β₁")
+    weight_decay: NonNegative = Field(5e-4, description="Weight decay")
     precision: Precision = Field("auto", description="`fp32`, `bf16`, or `auto`: bf16 where the hardware has it")
+    method: Method = Field("erm", description="`erm`, `reweight`, `groupdro`, `jtt`, `spectral`, `mixup`, or a class")
+    strength: Positive | None = Field(None, description="The method's one knob")
+    first_epochs: Count | None = Field(None, description="Epochs of the first run of `jtt` (1)")
+    optimizer: Literal["sgd", "adamw"] = Field("sgd", description="`sgd` or `adamw`")
+    augment: Literal["none", "crop", "crop-flip"] = Field("none", description="`none`, `crop` or `crop-flip`")
+    select: Literal["last", "worst-group"] = Field(
+        "last", description="Keep the `last` epoch, or the one with the best `worst-group` validation accuracy"
+    )
+    freeze: bool = Field(False, description="Train only a pretrained network's new last layer")
 
 
 PROFILES: dict[str, dict[str, Any]] = {
@@ -106,6 +144,21 @@ WIDTHS = {
     "resnet18-imagenet-stem": {"quick": 8, "standard": 16, "paper": 64},
     "mlp": {"quick": 256, "standard": 512, "paper": 1024},
 }
+
+
+def hub_name(model: object) -> str | None:
+    """The OWNER/NAME of a model given as `hf:OWNER/NAME`."""
+    return model.removeprefix("hf:") if isinstance(model, str) and model.startswith("hf:") else None
+
+
+def check_model(model: object) -> str:
+    """A built-in model's name, or `hf:OWNER/NAME`."""
+    prefix, colon, name = (part.strip() for part in str(model).partition(":"))
+    if (prefix.lower(), colon) != ("hf", ":"):
+        return choose("model", model, WIDTHS)
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
+        raise HSBError(f"Model {model!r} is no Hugging Face name: write hf:OWNER/NAME, as in hf:facebook/dinov2-small.")
+    return f"hf:{name}"
 
 
 def check_device(device: object) -> str:

@@ -12,7 +12,7 @@ from hsb_core.cli import main
 from hsb_core.data.catalog import DU
 from hsb_core.runs import store
 from hsb_core.runs.images import ImageSpec
-from hsb_core.runs.run import obtain
+from hsb_core.runs.obtaining import obtain
 from hsb_core.slabs.runs import SlabSpec
 
 

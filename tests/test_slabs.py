@@ -6,7 +6,7 @@ from torch import nn
 
 import hsb_core as hsb
 from hsb_book.studies import control
-from hsb_core.runs.run import obtain_together
+from hsb_core.runs.obtaining import obtain_together
 from hsb_core.runs.store import open_store
 from hsb_core.slabs import training as slabs
 from hsb_core.slabs.data import SlabSettings, draw
@@ -177,3 +177,29 @@ def test_impossible_geometry_is_refused_by_name(settings, message):
         hsb.slabs.generate("lms5", **settings)
     with pytest.raises(hsb.HSBError, match=message):
         hsb.slabs.run("lms5", overrides=settings)
+
+
+def test_interrupted_runs_resume_in_one_stack_from_different_steps(monkeypatch):
+    monkeypatch.setattr("hsb_core.runs.checkpoints.MIN_INTERVAL", 0)
+    monkeypatch.setattr("hsb_core.runs.checkpoints.MAX_OVERHEAD", 1e9)
+    small = {"n": 256, "n_validation": 64, "d": 4, "width": 8, "batch_size": 8, "max_steps": 2500, "lr": 0.01}
+    specs = [SlabSpec.make("ms57", seed=seed, overrides=small | {"precision": "fp32"}) for seed in (0, 1)]
+    advance, starts = slabs.Stack.advance, []
+
+    def interrupted(self, steps):
+        starts.append([member.step for member in self.members])
+        if len(starts) == 3:
+            raise KeyboardInterrupt
+        advance(self, steps)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(slabs.Stack, "advance", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            obtain_together(specs[:1], open_store(), "cpu")
+        resumed = obtain_together(specs, open_store(), "cpu")
+    assert sorted(starts[3]) == [0, 2000]
+    whole = obtain_together(specs, open_store(), "cpu", retrain=True)
+    for spec in specs:
+        assert resumed[spec.name].history == whole[spec.name].history
+        assert resumed[spec.name].metrics() == whole[spec.name].metrics()
+    assert ["resumed_after" in resumed[spec.name].provenance for spec in specs] == [True, False]

@@ -32,7 +32,7 @@ def test_resnet_computes_what_torchvisions_does():
 
 
 def test_mlp_has_ten_hidden_layers():
-    assert size(models.mlp(4096, 4)) == 4097 * 1024 + 9 * 1025 * 1024 + 10 * 2048 + 1025 * 4
+    assert size(models.mlp(4, 4)) == 4097 * 1024 + 9 * 1025 * 1024 + 10 * 2048 + 1025 * 4
 
 
 @pytest.mark.parametrize("model", ["resnet18", "mlp"])

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator
 from hsb_core.data import coupling_files
 from hsb_core.errors import HSBError
 from hsb_core.names import choose, unknown
-from hsb_core.settings import PROFILES, WIDTHS, Count, NonNegative, Seed, Share, check_device, coerce
+from hsb_core.settings import PROFILES, Count, NonNegative, Seed, Share, check_device, check_model, coerce
 
 
 def _mapping(value: Any) -> Any:
@@ -50,7 +50,7 @@ def _checked(name: str, value: Any) -> Any:
     if name == "profile" or (name == "other_profile" and value):
         return choose("profile", value, PROFILES)
     if name == "model":
-        return value if callable(value) else choose("model", value, WIDTHS)
+        return value if callable(value) else check_model(value)
     if name == "device":
         return check_device(value)
     if name == "coupling":

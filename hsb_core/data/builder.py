@@ -1,5 +1,7 @@
 """Draws the training, validation and test sets of a coupling."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hsb_core.data.builtin import Patch
@@ -12,7 +14,8 @@ from hsb_core.settings import Recipe, stream
 
 MONITOR_ROWS = 100  # the monitor set is the first rows of every test cell
 FOLDS = 4  # rows of a folded set whose numbers differ modulo this share no source image
-MOST_FITTED = 8_000  # examples of a re-paired set, and of a probe
+MOST_FITTED = 8_000  # examples of a re-paired set, of a probe, and of a set of all pairs
+CUES_A_GROUP = 10  # in a set of all pairs
 MAX_TEST_EXAMPLES = 5_000_000
 MAX_COUNTS = 5_000_000  # entries of the count tensor
 
@@ -145,6 +148,18 @@ class Builder:
 
     def monitor(self) -> ImageSet:
         return self._crossed("test", min(MONITOR_ROWS, self._test_rows()))
+
+    def all_pairs(self) -> tuple[ImageSet, tuple[int, ...]]:
+        """A few test cues of each group, each with the same test images of each label; and the shape of that grid."""
+        test, groups, labels = self.monitor(), self.coupling.groups(), len(self.coupling.labels)
+        rows = np.arange(len(test)).reshape(*self.coupling.shape, -1)
+        room = max(1, MOST_FITTED // (len(groups) * labels))
+        n_cues = min(CUES_A_GROUP, rows.shape[-1], room) if len(groups) > 1 else 1
+        of_cues = np.array([rows[path][0, :n_cues] for path in groups])
+        of_images = rows[next(iter(groups))][:, : room // n_cues]
+        coarse, fine = (x.ravel() for x in np.meshgrid(of_cues, of_images, indexing="ij"))
+        cues, picks = (np.column_stack([table[coarse, :-1], table[fine, -1]]) for table in (test.cues, test.picks))
+        return replace(test, cues=cues, picks=picks), (*of_cues.shape, *of_images.shape)
 
     def validation(self) -> ImageSet:
         return self._crossed("validation", self._largest("validation"))

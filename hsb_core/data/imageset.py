@@ -1,5 +1,6 @@
 """A built set of examples. It holds indices, and makes images on request."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -15,10 +16,21 @@ from hsb_core.settings import Recipe
 Pools = list[list[np.ndarray]]  # [level][class] -> uint8 NCHW; empty for a transform
 
 
+def _grid(sources: int, layout: str) -> tuple[int, int]:
+    """The rows and columns of tiles in an image."""
+    side = math.ceil(math.sqrt(sources))
+    return {"channels": (1, 1), "stacked": (sources, 1), "square": (side, side)}[layout]
+
+
+def image_sides(sources: int, recipe: Recipe) -> tuple[int, int]:
+    rows, columns = _grid(sources, recipe.layout)
+    return rows * recipe.image_size, columns * recipe.image_size
+
+
 def image_shape(coupling: Hierarchy, recipe: Recipe) -> tuple[int, int, int]:
     sources, size = [level for level in coupling.levels if isinstance(level, Source)], recipe.image_size
-    if recipe.layout == "stacked":
-        return 3, size * len(sources), size
+    if recipe.layout != "channels":
+        return 3, *image_sides(len(sources), recipe)
     transforms = [level for level in coupling.levels if isinstance(level, Transform)]
     last = max(level.channels for level in (sources[-1], *transforms))
     return sum(source.channels for source in sources[:-1]) + last, size, size
@@ -98,13 +110,15 @@ class ImageSet:
         """Every image at once, as uint8 NCHW."""
         size = len(self) * int(np.prod(self.shape))
         require_memory(size, f"Holding {len(self):,} images", "read them in batches, with a DataLoader")
-        images = np.empty((len(self), *self.shape), np.uint8)
-        step = max(1, 2**18 // self.recipe.image_size**2)  # keeps the transforms' floats in cache
+        images, side = np.zeros((len(self), *self.shape), np.uint8), self.recipe.image_size
+        step = max(1, 2**18 // side**2)  # keeps the transforms' floats in cache
         for index, part in enumerate(self.chunks(step)):
-            tiles = list(part.tiles().values())
-            if self.recipe.layout == "stacked":
-                tiles = [np.broadcast_to(tile, (len(tile), 3, *tile.shape[2:])) for tile in tiles]
-            np.concatenate(tiles, 2 if self.recipe.layout == "stacked" else 1, out=images[index * step :][:step])
+            tiles, out = list(part.tiles().values()), images[index * step :][:step]
+            if self.recipe.layout == "channels":
+                np.concatenate(tiles, 1, out=out)
+                continue
+            for tile, (row, column) in zip(tiles, np.ndindex(_grid(len(tiles), self.recipe.layout)), strict=False):
+                out[:, :, row * side : (row + 1) * side, column * side : (column + 1) * side] = tile
         return images
 
     def count(self, predictions: Any) -> np.ndarray:

@@ -132,7 +132,7 @@ def from_folder(path: str | os.PathLike[str], *, name: str | None = None) -> Use
                 else:
                     skipped[as_text(file.suffix) or "no extension"] += 1
         if skipped:
-            say(f"{title}: skipped {skipped.total():,} files that are not images ({', '.join(skipped)}).")
+            say(f"{title}: skipped what is not an image ({skipped.total():,} in all: {', '.join(skipped)}).")
         return _read_files(title, tuple(files), classes, size, any(split == "test" for split, *_ in layout))
 
     source = UserSource(title, list(dict.fromkeys(label for split, label, _ in layout if split == "train")), reader)

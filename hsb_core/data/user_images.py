@@ -88,7 +88,7 @@ def _distinct(name: str, images: list[Decoded]) -> list[Decoded]:
                 f"{image.entry.label!r}: remove the wrong one."
             )
     if copies := len(images) - len(kept):
-        say(f"{name}: left out {copies:,} images that are copies of others, so that no image is in two splits.")
+        say(f"{name}: left out exact copies ({copies:,} in all), so that no image is in two splits.")
     return list(kept.values())
 
 

@@ -1,4 +1,4 @@
-"""Analyses of a run's saved weights: last-layer retraining and layer probes. Each is stored beside its run."""
+"""Analyses of a run's saved weights: last-layer retraining, probes and additivity. Each is stored beside its run."""
 
 import time
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from hsb_core.data.builder import MOST_FITTED, Builder
 from hsb_core.data.imageset import ImageSet
 from hsb_core.environment import say
 from hsb_core.errors import HSBError
+from hsb_core.metrics.additivity import Additivity
 from hsb_core.runs.image_training import monitor_part
 from hsb_core.runs.images import ImageResult, ImageSpec, RunScore
 from hsb_core.runs.provenance import provenance
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from hsb_core.training.hardware import Hardware
-    from hsb_core.training.models import Network
+    from hsb_core.training.network import Network
 
 REVISION = 1
 VARIANTS = {"repaired": "DFR re-paired", "held_out": "DFR held-out"}
@@ -59,7 +60,19 @@ def _probes(builder: Builder, network: "Network", hardware: "Hardware") -> Conte
     return {"stages": list(stages)}, {"accuracy": np.array(accuracy)}
 
 
-ANALYSES: dict[str, Callable[[Builder, "Network", "Hardware"], Content]] = {"dfr": _dfr, "probes": _probes}
+def _additivity(builder: Builder, network: "Network", hardware: "Hardware") -> Content:
+    from hsb_core.training.evaluation import evaluate
+
+    pairs, shape = builder.all_pairs()
+    logits = np.concatenate(evaluate(network, pairs, hardware, lambda x: x.float().cpu().numpy()))
+    return {}, {"logits": logits.reshape(*shape, -1)}
+
+
+ANALYSES: dict[str, Callable[[Builder, "Network", "Hardware"], Content]] = {
+    "dfr": _dfr,
+    "probes": _probes,
+    "additivity": _additivity,
+}
 
 
 def analysis_name(result: Result, kind: str) -> str:
@@ -118,6 +131,13 @@ def probes_of(spec: ImageSpec, record: Record) -> "pd.DataFrame":
     return pd.DataFrame(record.arrays["accuracy"], index=stages, columns=list(spec.coupling.level_names))
 
 
+def additivity_of(spec: ImageSpec, record: Record) -> Additivity:
+    return Additivity(spec.coupling, record.arrays["logits"])
+
+
+READERS = {"dfr": dfr_of, "probes": probes_of, "additivity": additivity_of}
+
+
 def dfr(result: Result, device: str = "auto") -> DFR:
     """Retrain the last layer on group-balanced data (Kirichenko et al., 2022), or load that if it is stored."""
     record = analyse(result, "dfr", device)
@@ -128,3 +148,9 @@ def probes(result: Result, device: str = "auto") -> "pd.DataFrame":
     """How well a linear head reads each level's class (columns) after each stage (rows), in percent."""
     record = analyse(result, "probes", device)
     return probes_of(cast(ImageSpec, result.spec), record)
+
+
+def additivity(result: Result, device: str = "auto") -> Additivity:
+    """How nearly the logits are a term for the cue plus a term for the last level's image."""
+    record = analyse(result, "additivity", device)
+    return additivity_of(cast(ImageSpec, result.spec), record)

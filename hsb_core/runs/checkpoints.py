@@ -17,8 +17,8 @@ MAX_OVERHEAD = 0.02  # share of the run's time that saving may take
 
 
 class Checkpoints:
-    def __init__(self, path: Path, hardware: dict[str, Any]) -> None:
-        self.path, self.hardware = path, hardware
+    def __init__(self, path: Path, hardware: dict[str, Any], runs_at_once: int = 1) -> None:
+        self.path, self.hardware, self.overhead = path, hardware, MAX_OVERHEAD / runs_at_once
         self.started = time.perf_counter()
         self.due = self.started + MIN_INTERVAL
         self.earlier: list[dict[str, Any]] = []  # the hardware of each interrupted part
@@ -38,7 +38,7 @@ class Checkpoints:
             meta = {"seconds": now - self.started, "parts": [*self.earlier, self.hardware]}
             try:
                 store.write(self.path, meta, state(), compress=False)
-                self.due = now + max(MIN_INTERVAL, (time.perf_counter() - now) / MAX_OVERHEAD)
+                self.due = now + max(MIN_INTERVAL, (time.perf_counter() - now) / self.overhead)
             except HSBError as error:
                 say(f"Training goes on without a checkpoint. {error}")
                 self.due = now + RETRY_AFTER

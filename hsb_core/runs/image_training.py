@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,7 +17,10 @@ from hsb_core.runs.spec import Progress, Spec
 from hsb_core.runs.store import Content, Store, write
 from hsb_core.settings import stream
 
-Model = str | Callable[[int, int], Any]  # a built-in's name, or (in_channels, n_classes) -> nn.Module
+if TYPE_CHECKING:
+    from hsb_core.training.network import Network
+
+Model = str | Callable[[int, int], Any]  # a name, or (in_channels, n_classes) -> nn.Module
 ESTIMATE_AFTER = 6  # steps
 
 
@@ -52,9 +55,16 @@ def _shown(progress: Progress | None) -> Iterator[Progress]:
 
 
 def train_and_test(
-    spec: Spec[Any], builder: Builder, model: Model, store: Store, device: str, progress: Progress | None
+    spec: Spec[Any],
+    builder: Builder,
+    model: Model,
+    store: Store,
+    device: str,
+    progress: Progress | None,
+    first: "Network | None" = None,
 ) -> Content:
-    from hsb_core.training import devices, evaluation, loop, models
+    """`first` is the network of JTT's first run."""
+    from hsb_core.training import devices, evaluation, frozen, loop, models, remedies
 
     coupling, recipe, sets = builder.coupling, builder.recipe, builder.sets()
     usage = [{"split": split} | row for split in sorted(sets, reverse=True) for row in sets[split].usage()]
@@ -63,11 +73,24 @@ def train_and_test(
     hardware = devices.choose(device, recipe.precision)
     checkpoints = Checkpoints(store.checkpoint(spec.name), hardware.describe())
     say(f"{'Resuming' if checkpoints.path.exists() else 'Training'} {spec}, on {hardware}.")
-    train = sets.pop("train")
-    network = models.build(model, train.shape, len(coupling.labels), recipe, stream(spec.seed, "weights"))
+    mistakes = None
+    if first is not None:
+        first.move_to(hardware.device)
+        with hardware.session(first):
+            mistakes = evaluation.predict(first, sets["train"], hardware) != sets["train"].labels
+    rng = stream(spec.seed, "weights")
+    network = trained = models.build(model, sets["train"].shape, len(coupling.labels), recipe, rng)
     with hardware.session(network), _shown(progress) as update:
-        arrays = loop.train(network, train, recipe, spec.seed, hardware, builder.monitor(), checkpoints, update)
-        predictions = {name: evaluation.predict(network, examples, hardware) for name, examples in sets.items()}
+        if recipe.freeze:
+            sets = {name: frozen.encode(network, examples, hardware) for name, examples in sets.items()}
+            trained = frozen.Head(network)
+        train, monitor = sets.pop("train"), sets["test"].subset(_monitor_rows(len(sets["test"]), coupling))
+        remedy = remedies.build(train, mistakes, stream(spec.seed, "remedy"))
+        validation = sets["validation"] if recipe.select == "worst-group" else None
+        arrays = loop.train(
+            trained, train, recipe, spec.seed, hardware, monitor, checkpoints, update, remedy, validation
+        )
+        predictions = {name: evaluation.predict(trained, examples, hardware) for name, examples in sets.items()}
 
     arrays["counts"] = sets["test"].count(predictions["test"])
     arrays["monitor_predictions"] = monitor_part(predictions["test"], coupling)
@@ -79,9 +102,13 @@ def train_and_test(
         write(store.weights(weights_id), {}, weights, compress=False)
     except HSBError as error:  # the result is far smaller, and may still fit
         say(f"The weights are not kept. {error}")
-    return {"weights": weights_id, "usage": usage, "provenance": checkpoints.provenance()}, arrays
+    return {"weights": weights_id, "usage": usage, "provenance": checkpoints.provenance() | network.origin}, arrays
+
+
+def _monitor_rows(test_size: int, coupling: Hierarchy) -> np.ndarray:
+    return np.arange(test_size).reshape(coupling.n_cells, -1)[:, :MONITOR_ROWS].ravel()
 
 
 def monitor_part(predictions: np.ndarray, coupling: Hierarchy) -> np.ndarray:
     """Of the predictions for the test set, those for the monitor set."""
-    return predictions.reshape(coupling.n_cells, -1)[:, :MONITOR_ROWS].ravel().astype(np.int16)
+    return predictions[_monitor_rows(len(predictions), coupling)].astype(np.int16)

@@ -3,7 +3,9 @@
 import math
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,36 +15,56 @@ from hsb_core.data.builtin import LEVELS
 from hsb_core.data.catalog import CouplingLike, get_coupling, known_as
 from hsb_core.data.coupling import Coupling
 from hsb_core.data.hierarchy import nest
-from hsb_core.data.imageset import image_shape
+from hsb_core.data.imageset import image_shape, image_sides
 from hsb_core.data.levels import Source, Transform, digest
 from hsb_core.errors import HSBError
 from hsb_core.metrics.scores import Score
 from hsb_core.names import choose
 from hsb_core.runs import store as files
 from hsb_core.runs.image_training import Model, train_and_test
+from hsb_core.runs.obtaining import obtain
+from hsb_core.runs.recipes import OF_METHODS, settle
 from hsb_core.runs.spec import Progress, Result, Spec
 from hsb_core.runs.store import Content, Record, Store
-from hsb_core.settings import PROFILES, WIDTHS, Recipe, Seed, coerce, stream
+from hsb_core.settings import PROFILES, Recipe, Seed, check_model, coerce, hub_name, stream
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from hsb_core.training.models import Network
+    from hsb_core.training.network import Network
 
 USUAL_ANALYSES = {"mnist-cifar": ("dfr", "probes"), "cifar-baseline": ("probes",)}  # weights are not published
 
 
+def _checked(model: Model) -> Model:
+    if hasattr(model, "state_dict") and not isinstance(model, type):
+        raise HSBError("The model must be a factory, not a module: pass its class, or a function that makes it.")
+    return model if callable(model) else check_model(model)
+
+
+def renamed(factory: Model, name: str) -> Model:
+    """A factory under the name that results and tables will show."""
+    if not callable(factory := _checked(factory)):
+        if factory != name:
+            raise HSBError(f"Only a factory can be given a name: write {{{factory!r}: {factory!r}}} for this model.")
+        return factory
+    named = partial(factory)
+    vars(named)["__name__"] = name
+    return named
+
+
 def _own_code(tree: Coupling, model: Model, recipe: Recipe, cache_key: str | None) -> str | None:
-    """What stands for a user's transforms and factory in a run's key: what they do to the images of seed 0."""
+    """What stands for a user's transforms, factory and remedy in a run's key: what they do to the images of seed 0."""
     transforms = any(level.own and isinstance(level, Transform) for level in tree.levels)
-    if not transforms and not callable(model):
+    trains = callable(model) or isinstance(recipe.method, type)
+    if not transforms and not trains:
         return None
     parts, builder = [f"once-{uuid.uuid4().hex}" if cache_key is None else str(cache_key)], Builder(tree, recipe, 0)
     if transforms and cache_key is not None:
         parts += [
             digest(*(digest(x.images.tobytes()) for x in s.chunks(256))) for s in (builder.train(), builder.monitor())
         ]
-    if callable(model):
+    if trains:
         from hsb_core.training.fingerprint import fingerprint
 
         parts.append(fingerprint(model, builder.train()))
@@ -53,7 +75,7 @@ def _own_code(tree: Coupling, model: Model, recipe: Recipe, cache_key: str | Non
 class ImageSpec(Spec["ImageResult"]):
     kind = "images"
     revision = 1
-    analyses = ("dfr", "probes")
+    analyses = ("dfr", "probes", "additivity")
 
     recipe: Recipe
     coupling: Coupling  # with own data read and fingerprinted
@@ -72,15 +94,9 @@ class ImageSpec(Spec["ImageResult"]):
     ) -> Self:
         """Resolve the profile, and check all that can be checked without the built-in data."""
         tree, profile = get_coupling(coupling), choose("profile", profile, PROFILES)
-        seed, defaults = coerce(seed, Seed, "The seed"), tree.defaults(profile)
-        if hasattr(model, "state_dict") and not isinstance(model, type):
-            raise HSBError("The model must be a factory, not a module: pass its class, or a function that makes it.")
-        if not callable(model):
-            model = choose("model", model, WIDTHS)
-            defaults["width"] = WIDTHS[model][profile]
-        recipe = Recipe.checked(defaults, tree.settings, overrides)
-        if callable(model) != (recipe.width is None):
-            raise HSBError("Setting 'width' must be a number for a built-in model, and left out for a factory.")
+        seed = coerce(seed, Seed, "The seed")
+        model = _checked(model)
+        recipe, defaults = settle(tree, model, profile, overrides)
         tree = tree.read(recipe)
         own_code = _own_code(tree, model, recipe, cache_key)
         return cls(profile, seed, recipe.changed_from(defaults), recipe, tree, model, own_code)
@@ -128,6 +144,16 @@ class ImageSpec(Spec["ImageResult"]):
         usual = self.model in ("resnet18", "resnet18-imagenet-stem") and not self.overrides
         return USUAL_ANALYSES.get(known_as(self.coupling) or "", ()) if usual else ()
 
+    def setting(self, name: str) -> Any:
+        return self.recipe.model_dump()[name]
+
+    def first_run(self) -> Self:
+        """The plain, short run whose mistakes JTT draws more often."""
+        plain = {"method": "erm", "select": "last", **dict.fromkeys(OF_METHODS["jtt"])}
+        short = {"epochs": self.recipe.first_epochs}
+        overrides = {name: value for name, value in self.overrides.items() if name not in plain}
+        return replace(self, recipe=self.recipe.model_copy(update=plain | short), overrides=overrides | short)
+
     def builder(self) -> Builder:
         return Builder(self.coupling, self.recipe, self.seed)
 
@@ -135,10 +161,13 @@ class ImageSpec(Spec["ImageResult"]):
         builder = self.builder()
         from hsb_core.training import models
 
-        if isinstance(self.model, str):
-            models.require_room(self.model, image_shape(self.coupling, self.recipe), self.recipe)
+        shape = image_shape(self.coupling, self.recipe)
+        if hub_name(self.model):
+            models.build(self.model, shape, len(self.coupling.labels), self.recipe, stream(0))
+        elif isinstance(self.model, str):
+            models.require_room(self.model, shape, self.recipe)
         builder.sets()
-        if analyses:
+        if {"dfr", "probes"} & {*analyses}:
             builder.folded_test()
         if "dfr" in analyses:
             builder.repaired()
@@ -148,7 +177,13 @@ class ImageSpec(Spec["ImageResult"]):
         cls, specs: Sequence[Self], store: Store, device: str, progress: Progress | None
     ) -> Iterator[tuple[Self, Content]]:
         for spec in specs:
-            yield spec, train_and_test(spec, spec.builder(), spec.model, store, device, progress)
+            first = spec.first_run().trained(store, device) if spec.recipe.method == "jtt" else None
+            yield spec, train_and_test(spec, spec.builder(), spec.model, store, device, progress, first)
+
+    def trained(self, store: Store, device: str) -> "Network":
+        """This run's network. A stored run is trained again if its weights are not here."""
+        stored = self.find(store)
+        return obtain(self, store, device, retrain=stored is not None and not stored.weights_path.exists()).model()
 
     def result(self, record: Record, store: Store) -> "ImageResult":
         return ImageResult(self, record, store)
@@ -182,6 +217,13 @@ class ImageResult(RunScore, Result):
         steps = zip(arrays["monitor_steps"].tolist(), arrays["monitor_counts"], strict=True)
         self.history = {step: Score(spec.coupling, counts) for step, counts in steps}
         self.validation = Score(spec.coupling, arrays["validation_counts"]) if spec.recipe.validation else None
+        worst = arrays.get("worst_group", np.zeros(len(self.loss)))
+        #: The epoch, counted from 1, whose weights were tested and kept.
+        self.epoch = len(worst) - int(worst[::-1].argmax())
+
+    @property
+    def weights_path(self) -> Path:
+        return self.store.weights(self.record.meta["weights"])
 
     @property
     def usage(self) -> "pd.DataFrame":
@@ -192,16 +234,16 @@ class ImageResult(RunScore, Result):
 
     def model(self) -> "Network":
         """The trained module, on the CPU and in eval mode. It takes NCHW images: uint8, or floats from 0 to 1."""
-        spec, path = self.spec, self.store.weights(self.record.meta["weights"])
+        spec, path = self.spec, self.weights_path
         if not path.exists():
             raise HSBError(f"The weights of this result ({spec}) are not on this machine: run it with retrain=True.")
-        if isinstance(spec.model, str) and spec.recipe.width is None:
+        if isinstance(spec.model, str) and spec.recipe.width is None and not hub_name(spec.model):
             raise HSBError(f"A result file does not hold the code of {spec.model!r}: call hsb.run with the factory.")
         from hsb_core.training import models
 
-        arrays, size = files.read(path).arrays, spec.recipe.image_size
+        arrays = files.read(path).arrays
         sources = len({row["level"] for row in self.record.meta["usage"]})  # a file does not say which levels transform
-        shape = len(arrays["mean"]), size * (sources if spec.recipe.layout == "stacked" else 1), size
+        shape = len(arrays["mean"]), *image_sides(sources, spec.recipe)
         network = models.build(spec.model, shape, len(spec.coupling.labels), spec.recipe, stream(0))
         network.load_weights(arrays)
         return network.eval()

@@ -1,6 +1,5 @@
 """A slab run's spec and result."""
 
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
@@ -10,8 +9,8 @@ import numpy as np
 from hsb_core.environment import bar, say
 from hsb_core.errors import HSBError, diverged, require_memory
 from hsb_core.names import choose
-from hsb_core.runs.provenance import provenance
-from hsb_core.runs.run import obtain
+from hsb_core.runs.checkpoints import Checkpoints
+from hsb_core.runs.obtaining import obtain
 from hsb_core.runs.spec import Progress, Result, Spec
 from hsb_core.runs.store import Arrays, Content, Record, Store, open_store
 from hsb_core.settings import PROFILES, Seed, coerce
@@ -91,22 +90,33 @@ class SlabSpec(Spec["SlabResult"]):
         from hsb_core.slabs import training
         from hsb_core.training import devices
 
-        hardware, members = devices.choose(device, specs[0].recipe.precision), {}
+        hardware, members = devices.choose(device, specs[0].recipe.precision), dict[training.Member, Self]()
         described = hardware.describe() | {"stacked_with": len(specs) - 1}
-        with hardware.session(), bar(max(s.recipe.max_steps for s in specs), "Training, at most", "step") as steps:
-            for spec in specs:
-                say(f"Training {spec}, on {hardware}.")
-                data = draw(spec.recipe, spec.recipe.n, spec.setting("data_seed"), "train")
-                parameters = training.initial_parameters(spec.recipe, spec.setting("init_seed"))
-                members[training.Member(spec.recipe, data, parameters, spec.setting("order_seed"))] = spec
-            started = time.perf_counter()
-            for member in training.train(list(members), hardware, steps.update):
+        checkpoints = {spec: Checkpoints(store.checkpoint(spec.name), described, len(specs)) for spec in specs}
+
+        def paused(going: list[training.Member]) -> None:
+            for member in going:
+                checkpoints[members[member]].offer(member.state)
+                steps.update(max(0, member.step - steps.n))
+
+        for spec in specs:
+            data = draw(spec.recipe, spec.recipe.n, spec.setting("data_seed"), "train")
+            parameters = training.initial_parameters(spec.recipe, spec.setting("init_seed"))
+            member = training.Member(spec.recipe, data, parameters, spec.setting("order_seed"))
+            if saved := checkpoints[spec].resume():
+                member.resume(saved)
+            say(f"{'Resuming' if saved else 'Training'} {spec}, on {hardware}.")
+            members[member] = spec
+        most, done = max(m.recipe.max_steps for m in members), max(m.step for m in members)
+        with hardware.session(), bar(most, "Training, at most", "step", done) as steps:
+            for member in training.train(list(members), hardware, paused):
+                spec = members[member]
                 if not member.finite:
-                    yield members[member], diverged(f"by step {max(member.checks):,}")
+                    checkpoints[spec].path.unlink(missing_ok=True)
+                    yield spec, diverged(f"by step {member.step:,}")
                     continue
-                metrics, history = _measure(members[member], member)
-                made = provenance(described, time.perf_counter() - started)
-                yield members[member], ({"metrics": metrics, "provenance": made}, history)
+                metrics, history = _measure(spec, member)
+                yield spec, ({"metrics": metrics, "provenance": checkpoints[spec].provenance()}, history)
 
     def result(self, record: Record, store: Store) -> "SlabResult":
         return SlabResult(self, record, store)

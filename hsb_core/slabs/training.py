@@ -13,6 +13,7 @@ from hsb_core.slabs.data import SlabData
 from hsb_core.slabs.metrics import accuracy
 from hsb_core.slabs.recipe import SlabRecipe
 from hsb_core.training.hardware import Hardware
+from hsb_core.training.network import Arrays, as_arrays
 from hsb_core.training.step import Step
 
 ACTIVATIONS = {"relu": torch.relu_, "tanh": torch.tanh_, "sigmoid": torch.sigmoid_}
@@ -87,6 +88,17 @@ class Member:
     order_seed: int
     velocities: list[Tensor] = field(default_factory=list)
     checks: dict[int, float] = field(default_factory=dict)  # step -> training accuracy
+    step: int = 0
+
+    def state(self) -> Arrays:
+        tensors = {f"tensor/{i}": tensor for i, tensor in enumerate([*self.parameters, *self.velocities])}
+        return as_arrays(tensors) | {"step": np.array(self.step), "checks": np.array([*self.checks.items()])}
+
+    def resume(self, saved: Arrays) -> None:
+        count = len(self.parameters)
+        tensors = [torch.tensor(saved[f"tensor/{i}"]) for i in range(2 * count)]
+        self.parameters, self.velocities, self.step = tensors[:count], tensors[count:], int(saved["step"])
+        self.checks = {int(step): value for step, value in saved["checks"].tolist()}
 
     @property
     def finite(self) -> bool:
@@ -117,10 +129,10 @@ class Stack:
         self.parameters = [torch.cat(layer).to(self.device) for layer in layers]
         self.step = Step(self.parameters, self.recipe, hardware.graphs)
         for i, member in enumerate(members):  # members keep views, so that a smaller stack can carry on
-            for velocity, earlier in zip(self.step.velocities, member.velocities, strict=False):
+            for velocity, earlier in zip(self.step.slots["velocity"], member.velocities, strict=False):
                 velocity[i : i + 1] = earlier
             member.parameters = [p[i : i + 1] for p in self.parameters]
-            member.velocities = [v[i : i + 1] for v in self.step.velocities]
+            member.velocities = [v[i : i + 1] for v in self.step.slots["velocity"]]
 
     def gradients(self, rows: Tensor) -> list[Tensor]:
         """`rows` is [model, batch]. The parameters stay in fp32, whatever the precision of the products."""
@@ -129,26 +141,26 @@ class Stack:
         found = gradients([p.to(self.dtype) for p in self.parameters], x.to(self.dtype), y, self.recipe.activation)
         return [gradient.float() for gradient in found]
 
-    def advance(self, start: int, stop: int) -> None:
+    def advance(self, steps: int) -> None:
         size = self.recipe.batch_size
-        rows = [batches(m.recipe.n, size, m.order_seed, start, stop) for m in self.members]
+        rows = [batches(m.recipe.n, size, m.order_seed, m.step, m.step + steps) for m in self.members]
         for step_rows in torch.from_numpy(np.stack(rows, 1) + self.offsets[:-1, None]).to(self.device):
             self.step(self.gradients, step_rows)
+        for member in self.members:
+            member.step += steps
 
 
-def train(members: list[Member], hardware: Hardware, progress: Callable[[int], object]) -> Iterator[Member]:
-    """Yield each member as it converges, diverges or reaches its cap. `progress` gets the steps just taken."""
-    stack, step = Stack(members, hardware), 0
+def train(members: list[Member], hardware: Hardware, paused: Callable[[list[Member]], object]) -> Iterator[Member]:
+    """Yield each member as it converges, diverges or reaches its cap. Now and then `paused` gets those that go on."""
+    stack = Stack(members, hardware)
     while members:
         if len(members) < len(stack.members):
             stack = Stack(members, hardware)
-        stop = min(step - step % CHUNK + CHUNK, *(m.recipe.max_steps for m in members))
-        stack.advance(step, stop)
-        progress(stop - step)
-        step = stop
-        for member in members:
-            if is_check(step) or step == member.recipe.max_steps:
-                member.checks[step] = accuracy(member.predict, member.data.x, member.data.y)
-        done = [m for m in members if step in m.checks and (m.converged or step == m.recipe.max_steps or not m.finite)]
+        stack.advance(min(min(CHUNK - m.step % CHUNK, m.recipe.max_steps - m.step) for m in members))
+        checked = [m for m in members if is_check(m.step) or m.step == m.recipe.max_steps]
+        for member in checked:
+            member.checks[member.step] = accuracy(member.predict, member.data.x, member.data.y)
+        done = [m for m in checked if m.converged or m.step == m.recipe.max_steps or not m.finite]
         members = [m for m in members if m not in done]
         yield from done
+        paused(members)

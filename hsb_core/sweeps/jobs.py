@@ -7,7 +7,7 @@ from typing import Any
 from hsb_core.environment import say
 from hsb_core.errors import HSBError
 from hsb_core.runs.analyses import analyse, analysis_name
-from hsb_core.runs.run import obtain_together
+from hsb_core.runs.obtaining import obtain_together
 from hsb_core.runs.spec import Result, Spec
 from hsb_core.runs.store import Store
 

@@ -13,6 +13,7 @@ from hsb_core.lookup import NO_MODELS, make_spec
 from hsb_core.names import choose, match
 from hsb_core.runs.analyses import ANALYSES
 from hsb_core.runs.image_training import Model
+from hsb_core.runs.images import renamed
 from hsb_core.settings import PROFILES, Count, Seed, coerce
 from hsb_core.slabs.data import DATASETS
 from hsb_core.sweeps.jobs import Job
@@ -40,6 +41,13 @@ def listed(value: Any) -> list[Any]:
     return [value] if single else list(itertools.islice(value, MOST_RUNS + 1))
 
 
+def _models(models: Any) -> list[Any]:
+    """The models to sweep. A mapping gives its factories their names."""
+    if isinstance(models, Mapping):
+        return [renamed(model, str(name)) for name, model in models.items()]
+    return listed(models)
+
+
 def _points(subject: Any, profile: str) -> Iterable[Point]:
     if isinstance(subject, Point):
         return [subject]
@@ -63,7 +71,7 @@ def plan(
     usual_analyses: bool = True,
 ) -> list[Job]:
     """Every distinct run asked for. Without `seeds`, each point takes its own number, from `first_seed` up."""
-    profile, each_model = choose("profile", profile, PROFILES), [None] if models is None else listed(models)
+    profile, each_model = choose("profile", profile, PROFILES), _models(models)
     axes = {name: listed(values) for name, values in coerce(grid or {}, dict[str, Any], "The grid").items()}
     fixed = coerce(overrides or {}, dict[str, Any], "Overrides")
     chosen = None if seeds is None else coerce(listed(seeds), list[Seed], "A seed")
@@ -104,6 +112,6 @@ def _require_distinct_names(jobs: Iterable[Job]) -> None:
         if seen.setdefault(repr([spec.subject, spec.overrides, spec.seed]), spec.name) != spec.name:
             called = " with ".join(map(repr, spec.subject.values()))
             raise HSBError(
-                f"Two different runs of this sweep are both called {called}: pass name= to Coupling, or define each "
-                "model with def."
+                f"Two different runs of this sweep are both called {called}: pass name= to Coupling, or name the "
+                'models, as in models={"wide": factory}.'
             )

@@ -8,13 +8,15 @@ import pandas as pd
 from hsb_core.errors import HSBError, cause
 from hsb_core.names import unknown
 from hsb_core.runs import analyses
+from hsb_core.runs.run import NamedScore
 from hsb_core.runs.spec import Result, describe_overrides
 from hsb_core.sweeps.jobs import Job
 from hsb_core.writing import PathLike
 
+Row = tuple[dict[str, Any], int, dict[str, Any]]  # what was run, its seed, and what came of it
 
-def _row(job: Job, outcome: Result | BaseException, varied: Iterable[str]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """What was run, and what came of it."""
+
+def _row(job: Job, outcome: Result | BaseException, varied: Iterable[str]) -> Row:
     spec = job.spec
     run: dict[str, Any] = spec.subject | {"profile": spec.profile}
     for name in varied:  # a seed that only follows the run's is left blank, or a summary would not average it
@@ -22,29 +24,39 @@ def _row(job: Job, outcome: Result | BaseException, varied: Iterable[str]) -> tu
             run[name] = spec.setting(name)
     run["overrides"] = describe_overrides({k: v for k, v in spec.overrides.items() if k not in run})
     if isinstance(outcome, BaseException):
-        return run, {"error": cause(outcome)}
+        return run, spec.seed, {"error": cause(outcome)}
     metrics = outcome.metrics()
     if "dfr" in job.analyses:
         after = analyses.dfr(outcome)
         metrics |= {"dfr_repaired_pcs": after.repaired.pcs, "dfr_held_out_pcs": after.held_out.pcs}
-    return run, metrics | {"error": ""}
+    if "additivity" in job.analyses:
+        metrics |= {f"additivity_{name}": value for name, value in analyses.additivity(outcome).metrics().items()}
+    return run, spec.seed, metrics | {"error": ""}
+
+
+def _own_row(score: NamedScore) -> Row:
+    return {"coupling": score.coupling.name, "model": score.title}, score.seed, score.metrics() | {"error": ""}
+
+
+def _frame(rows: Iterable[Row]) -> pd.DataFrame:
+    runs, seeds, results = zip(*rows, strict=True)
+    table = pd.concat([pd.DataFrame(runs).assign(seed=seeds), pd.DataFrame(results)], axis=1)
+    return table[[*table.columns.drop("error"), "error"]]
 
 
 def table_of(jobs: Sequence[Job], outcomes: Sequence[Result | BaseException]) -> pd.DataFrame:
     """One row a run: what was run, `seed`, the metrics, and `error`."""
     varied = dict.fromkeys(name for job in jobs for name in job.varied)
-    runs, results = zip(*(_row(job, x, varied) for job, x in zip(jobs, outcomes, strict=True)), strict=True)
-    table = pd.concat([pd.DataFrame(runs).assign(seed=[job.spec.seed for job in jobs]), pd.DataFrame(results)], axis=1)
-    return table[[*table.columns.drop("error"), "error"]]
+    return _frame(_row(job, outcome, varied) for job, outcome in zip(jobs, outcomes, strict=True))
 
 
-def tabulate(results: Sequence[Result], *settings: str) -> pd.DataFrame:
-    """Results as the table that `hsb.sweep` gives, with a column for each of `settings`."""
-    known = sorted({name for result in results for name in type(result.spec.recipe).model_fields})
+def tabulate(results: Sequence[Result | NamedScore], *settings: str) -> pd.DataFrame:
+    """Results, and scores from `hsb.score`, as the table that `hsb.sweep` gives. Each of `settings` gets a column."""
+    known = sorted({name for x in results if isinstance(x, Result) for name in type(x.spec.recipe).model_fields})
     for name in settings:
         if name not in known:
             raise unknown("setting", name, known)
-    return table_of([Job(result.spec, settings) for result in results], results)
+    return _frame(_row(Job(x.spec, settings), x, settings) if isinstance(x, Result) else _own_row(x) for x in results)
 
 
 def summarize(table: pd.DataFrame | PathLike) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from hsb_core.data.imageset import ImageSet
 from hsb_core.errors import diverged
 from hsb_core.training.cpu import threads
 from hsb_core.training.hardware import Hardware
-from hsb_core.training.models import Network
+from hsb_core.training.network import Network
 
 CPU_BATCH_PIXELS, GPU_BATCH_PIXELS = 100 * 32**2, 2048 * 32**2
 Value = TypeVar("Value")

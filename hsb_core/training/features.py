@@ -13,7 +13,7 @@ from hsb_core.data.imageset import ImageSet
 from hsb_core.errors import HSBError, require_memory
 from hsb_core.training.evaluation import evaluate
 from hsb_core.training.hardware import Hardware
-from hsb_core.training.models import Network
+from hsb_core.training.network import Network
 
 PROBE_FEATURES = 1024  # a feature map is average-pooled to the finest grid with at most this many values
 

@@ -1,20 +1,20 @@
-"""ResNet-18, the MLP, and the wrapper that lets any model take raw images."""
+"""ResNet-18 and the MLP, and the making of a run's network from a model's name or factory."""
 
 import math
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from hsb_core.errors import HSBError, require_memory
-from hsb_core.settings import Recipe
+from hsb_core.settings import Recipe, hub_name
+from hsb_core.training.network import Network, seeded
+from hsb_core.training.pretrained import Pretrained
 
 Factory = Callable[[int, int], nn.Module]  # (in_channels, n_classes) -> model
 Shape = tuple[int, int, int]
-Arrays = dict[str, np.ndarray]
 
 
 def _conv(inputs: int, outputs: int, size: int, stride: int) -> list[nn.Module]:
@@ -48,8 +48,9 @@ class GlobalMean(nn.Module):
         return x.mean((2, 3))
 
 
-def resnet18(channels: int, n_classes: int, width: int = 64, imagenet_stem: bool = False) -> nn.Module:
-    layers = OrderedDict[str, nn.Module](stem=Stem(channels, width, imagenet_stem))
+def resnet18(in_channels: int, n_classes: int, width: int = 64, imagenet_stem: bool = False) -> nn.Module:
+    """The built-in ResNet-18, as a plain module. Its first layer is a 3×3 convolution, or ImageNet's 7×7 and pool."""
+    layers = OrderedDict[str, nn.Module](stem=Stem(in_channels, width, imagenet_stem))
     for stage in range(4):
         inputs, outputs = width << max(stage - 1, 0), width << stage
         layers[f"stage{stage + 1}"] = nn.Sequential(
@@ -59,67 +60,15 @@ def resnet18(channels: int, n_classes: int, width: int = 64, imagenet_stem: bool
     return nn.Sequential(layers)
 
 
-def mlp(features: int, n_classes: int, width: int = 1024) -> nn.Module:
+def mlp(in_channels: int, n_classes: int, width: int = 1024, pixels: int = 32 * 32) -> nn.Module:
+    """The built-in MLP of ten hidden layers, as a plain module. `pixels` is the images' height times their width."""
+    features = in_channels * pixels
     layers: OrderedDict[str, nn.Module] = OrderedDict()
     for index in range(10):
         first = [nn.Flatten(), nn.Linear(features, width)] if index == 0 else [nn.Linear(width, width)]
         layers[f"layer{index + 1}"] = nn.Sequential(*first, nn.BatchNorm1d(width), nn.ReLU(True))
     layers["head"] = nn.Linear(width, n_classes)
     return nn.Sequential(layers)
-
-
-class Network(nn.Module):
-    """A model with its input standardisation. It takes NCHW images: uint8, or floats from 0 to 1."""
-
-    mean: Tensor
-    std: Tensor
-
-    def __init__(self, body: nn.Module, channels: int, layout: torch.memory_format, built_in: bool) -> None:
-        super().__init__()
-        self.body = body.to(memory_format=layout)
-        self.layout, self.built_in = layout, built_in
-        self.register_buffer("mean", torch.zeros(channels, 1, 1))
-        self.register_buffer("std", torch.ones(channels, 1, 1))
-
-    def move_to(self, device: torch.device) -> None:
-        if device.type == "mps":  # its channels-last gradients of batch norm and pooling are wrong
-            self.layout = torch.contiguous_format
-            self.body.to(memory_format=self.layout)
-        self.to(device)
-
-    def weights(self) -> Arrays:
-        return {name: tensor.detach().cpu().numpy().copy() for name, tensor in self.state_dict().items()}
-
-    def load_weights(self, arrays: Arrays) -> None:
-        self.load_state_dict({name: torch.tensor(arrays[name]) for name in self.state_dict()})
-
-    def standardise(self, images: np.ndarray) -> None:
-        """Take each channel's statistics from the training images."""
-        values = np.arange(256)
-        for channel in range(images.shape[1]):
-            parts = (images[start : start + 256, channel].ravel() for start in range(0, len(images), 256))
-            weights = np.sum([np.bincount(part, minlength=256) for part in parts], axis=0)
-            mean = np.average(values, weights=weights)
-            self.mean[channel] = mean
-            self.std[channel] = np.sqrt(np.average((values - mean) ** 2, weights=weights)) or 1.0
-
-    def forward(self, images: Tensor) -> Tensor:
-        if images.is_floating_point():
-            if images.max() > 2:
-                raise HSBError("Float images must lie in 0 to 1: divide by 255, or pass them as uint8.")
-            images = images * 255
-        return self.body((images.contiguous(memory_format=self.layout) - self.mean).div_(self.std))
-
-
-@contextmanager
-def seeded(rng: np.random.Generator, device: torch.device | None = None) -> Iterator[None]:
-    """Seed torch's global generators for a while, and leave the caller's as they were."""
-    seed, kind = int(rng.integers(2**63)), device.type if device else "cpu"
-    with torch.random.fork_rng([device] if kind == "cuda" else []):
-        torch.default_generator.manual_seed(seed)
-        if kind != "cpu":
-            getattr(torch, kind).manual_seed(seed)
-        yield
 
 
 def require_room(model: str, shape: Shape, recipe: Recipe) -> None:
@@ -169,8 +118,11 @@ def build(model: str | Factory, shape: Shape, n_classes: int, recipe: Recipe, rn
     with seeded(rng):
         if not isinstance(model, str):
             return _own(model, shape, n_classes)
+        if name := hub_name(model):
+            return Pretrained(name, n_classes, recipe.freeze)
         assert recipe.width is not None
         if model == "mlp":
-            return Network(mlp(math.prod(shape), n_classes, recipe.width), shape[0], torch.contiguous_format, True)
+            body = mlp(shape[0], n_classes, recipe.width, shape[1] * shape[2])
+            return Network(body, shape[0], torch.contiguous_format, True)
         body = resnet18(shape[0], n_classes, recipe.width, imagenet_stem=model != "resnet18")
         return Network(body, shape[0], torch.channels_last, True)

@@ -1,28 +1,20 @@
-"""One SGD step with no host sync, shared by the image and slab loops. On CUDA it is a replayed graph."""
+"""One optimiser step with no host sync, shared by the image and slab loops. On CUDA it is a replayed graph."""
 
 import gc
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Protocol
 
-import numpy as np
 import torch
 from torch import Tensor
-from torch.optim.sgd import sgd
 
 from hsb_core.training.cpu.products import postponing_weight_gradients
+from hsb_core.training.optimisers import OPTIMISERS, Rates
 
 WARM_UP_STEPS = 3
 Gradients = Callable[[Tensor], Sequence[Tensor | None]]  # a batch's indices -> one for each parameter
 
 _capturing = threading.Lock()
-
-
-class Rates(Protocol):
-    lr: float
-    momentum: float
-    weight_decay: float
 
 
 def backward(loss: Tensor, parameters: Sequence[Tensor]) -> list[Tensor | None]:
@@ -57,21 +49,20 @@ class Step:
     """
 
     def __init__(
-        self, parameters: list[Tensor], rates: Rates, graph: bool, also_changed: Iterable[Tensor] = ()
+        self,
+        parameters: list[Tensor],
+        rates: Rates,
+        graph: bool,
+        also_changed: Iterable[Tensor] = (),
+        optimiser: str = "sgd",
     ) -> None:
         self.parameters, self.rates, self.graph = parameters, rates, graph
-        # Zeros give the same first step as SGD's lazy buffers, and exist before any capture.
-        self.velocities = [torch.zeros_like(p) for p in self.parameters]
-        self.state = [*self.parameters, *self.velocities, *also_changed]
+        starts, self.update = OPTIMISERS[optimiser]
+        self.slots = {name: [start(p) for p in parameters] for name, start in starts.items()}
+        self.kept = {f"{name}/{i}": tensor for name, slot in self.slots.items() for i, tensor in enumerate(slot)}
+        self.state = [*self.parameters, *self.kept.values(), *also_changed]
         self.lr: float | Tensor = torch.tensor(rates.lr, device=parameters[0].device) if graph else rates.lr
         self.graphs: dict[torch.Size, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
-
-    def momenta(self) -> dict[str, np.ndarray]:
-        return {f"velocity/{i}": velocity.cpu().numpy().copy() for i, velocity in enumerate(self.velocities)}
-
-    def load_momenta(self, saved: dict[str, np.ndarray]) -> None:
-        for i, velocity in enumerate(self.velocities):
-            velocity.copy_(torch.tensor(saved[f"velocity/{i}"]))
 
     def set_lr(self, lr: float) -> None:
         self.lr = self.lr.fill_(lr) if isinstance(self.lr, Tensor) else lr
@@ -86,21 +77,10 @@ class Step:
         graph.replay()
 
     def eager(self, gradients: Gradients, batch: Tensor) -> None:
-        rows = zip(self.parameters, gradients(batch), self.velocities, strict=True)
-        parameters, found, velocities = map(list, zip(*(row for row in rows if row[1] is not None), strict=True))
-        with torch.no_grad():  # the functional form spares the seconds that torch.optim.SGD spends on imports
-            sgd(
-                parameters,
-                found,
-                velocities,
-                fused=not batch.is_mps,
-                lr=self.lr,
-                momentum=self.rates.momentum,
-                weight_decay=self.rates.weight_decay,
-                dampening=0.0,
-                nesterov=False,
-                maximize=False,
-            )
+        rows = zip(self.parameters, gradients(batch), *self.slots.values(), strict=True)
+        columns = zip(*(row for row in rows if row[1] is not None), strict=True)
+        with torch.no_grad():
+            self.update(self.rates, self.lr, *map(list, columns))
 
     def warm_up(self, gradients: Gradients, batch: Tensor) -> None:
         """Let the libraries choose kernels and allocate, then undo every change."""
