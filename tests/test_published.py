@@ -23,7 +23,8 @@ def test_published_results_are_small():
 
 
 def test_every_published_file_opens_belongs_to_the_catalog_and_is_full_size():
-    planned = [job for profile in PROFILES for job in plan(list(STUDIES), models=list(WIDTHS), profile=profile)]
+    planned = [job for profile in PROFILES for job in plan(list(STUDIES), profile=profile)]
+    planned += [job for profile in PROFILES for job in plan("all", models=list(WIDTHS), profile=profile)]
     families = {job.spec.family for job in planned}
     for path in PUBLISHED.iterdir():
         opened, name = hsb.load(path), path.name.split(".")[0]
@@ -35,7 +36,7 @@ def test_every_published_file_opens_belongs_to_the_catalog_and_is_full_size():
             continue
         train, test, epochs = SIZES[run.spec.profile]
         train, epochs = run.spec.overrides.get("train_per_class", train), run.spec.overrides.get("epochs", epochs)
-        assert run.usage.query("split == 'train'")["examples"].tolist()[-1] == train
+        assert run.usage.query("split == 'train'")["examples"].tolist()[-1] == train * (1 - run.spec.recipe.validation)
         assert len(run.loss) == epochs
         assert len(run.monitor_predictions) == 100 * run.coupling.n_cells
         for outcome in getattr(opened, "variants", [run]):

@@ -27,6 +27,7 @@ TYPES: dict[str, Any] = {
     "retrain": bool,
     "other_seeds": Seed,
     "overrides": Annotated[dict[str, Any], BeforeValidator(_mapping)],
+    "maps": Count,
     "slabs": Count,
     "margin": NonNegative,
     "p_plus": Share,

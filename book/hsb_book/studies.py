@@ -1,11 +1,11 @@
 """Named sets of runs: the sweeps behind the figures and chapters, at each profile."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import Any
 
 from hsb_core.data.builtin import CIFAR_CLASSES
-from hsb_core.data.catalog import DU, DU_COUPLED
+from hsb_core.data.catalog import DU, DU_COUPLED, CouplingLike
 from hsb_core.data.coupling import Coupling
 from hsb_core.runs.images import ImageResult, ImageSpec
 from hsb_core.runs.store import PUBLISHED, open_store
@@ -19,6 +19,15 @@ BALANCED = {"lms5": 2 / 3, "lms7": 1 / 2}  # the P⁺ that makes all positive sl
 DEFAULT_SIDE = {"lms5": 1 / 4, "lms7": 1 / 8}
 LEAKS = (0.0, 0.001, 0.01, 0.05, 0.2, 0.5)
 CUE_PAIRS = (("patch-mnist", "mnist-patch"), ("patch-cifar", "cifar-patch"), ("mnist-cifar", "cifar-mnist"))
+VALIDATED: dict[str, Any] = {"validation": 0.1, "select": "worst-group"}
+KNOBS = {  # each method's default, and one other value
+    "erm": ("weight_decay", (5e-4, 5e-3)),
+    "reweight": ("strength", (1.0, 0.5)),
+    "groupdro": ("strength", (0.01, 0.1)),
+    "jtt": ("strength", (20.0, 5.0)),
+    "spectral": ("strength", (0.1, 0.01)),
+    "mixup": ("strength", (0.2, 1.0)),
+}
 CONTROL_CENTRES = (0.480879, 0.785271)  # equal class variances at the default P⁺, and at the balanced one
 
 
@@ -28,6 +37,12 @@ def _seeds(profile: str, paper: int, quick: int = 1) -> int:
 
 def _along(dataset: str, setting: str, values: Sequence[Any], seeds: int, **fixed: Any) -> Iterator[Point]:
     return (Point(dataset, fixed | {setting: value}, seeds) for value in values)
+
+
+def _published(points: Iterable[Point], profile: str) -> list[ImageResult]:
+    specs = (ImageSpec.make(point.subject, profile=profile, overrides=point.settings) for point in points)
+    store = open_store(PUBLISHED)
+    return [result for spec in specs if (result := spec.find(store))]
 
 
 def du(profile: str) -> Iterator[Point]:
@@ -61,9 +76,54 @@ def pairings(profile: str) -> Iterator[Point]:
 
 def published_pairings() -> list[ImageResult]:
     """The published `quick` run of each pairing, with seed 0. It trains nothing."""
-    store = open_store(PUBLISHED)
-    found = (ImageSpec.make(point.subject).find(store) for point in pairings("quick"))
-    return [result for result in found if result]
+    return _published(pairings("quick"), "quick")
+
+
+def picks(results: Sequence[ImageResult]) -> dict[str, ImageResult]:
+    ranked = sorted(results, key=lambda result: result.ahca)
+    return {"best": ranked[-1], "middle": ranked[len(ranked) // 2], "worst": ranked[0]}
+
+
+def pairings_picks(profile: str) -> Iterator[Point]:
+    yield from (Point(result.spec.coupling, seeds=3) for result in picks(published_pairings()).values())
+    yield Point("mnist-cifar", seeds=3)
+
+
+def ten_classes(profile: str) -> Iterator[Point]:
+    yield Point(Coupling(["cifar10"], CIFAR_CLASSES, name="ten-classes"), analyses=("additivity",))
+
+
+def methods_tuning(profile: str) -> Iterator[Point]:
+    for method, (knob, values) in KNOBS.items():
+        yield from _along("mnist-cifar", knob, values, 1, method=method, leak=0.05, **VALIDATED)
+
+
+def tuned(trials: Sequence[ImageResult]) -> Iterator[Point]:
+    """Each method at its better value on the validation set, the first if they tie; and the baseline."""
+    for method, (knob, _) in KNOBS.items():
+        if tried := [trial for trial in trials if trial.spec.recipe.method == method]:
+            value = max(tried, key=lambda trial: trial.metrics()["validation_worst_group"]).spec.setting(knob)
+            settings = {"method": method, knob: value, "leak": 0.05, **VALIDATED}
+            yield Point("mnist-cifar", settings, 3, analyses=("dfr",) * (method == "erm"))
+    yield Point("cifar-baseline", VALIDATED, 3)
+
+
+def methods(profile: str) -> Iterator[Point]:
+    return tuned(_published(methods_tuning(profile), profile))
+
+
+def pretrained(profile: str) -> Iterator[Point]:
+    for name in ("facebook/dinov2-small", "timm/resnet18.a1_in1k"):
+        yield Point("mnist-cifar", {"freeze": True}, 3, f"hf:{name}")
+    yield from (Point("mnist-cifar", {}, 3, model) for model in ("resnet18", "mlp"))
+
+
+def additivity(profile: str) -> Iterator[Point]:
+    """The ResNet and the MLP; then the parts of the controls, which see only the digit or only the photograph."""
+    digits = Coupling(["mnist"], [1, 2], name="digits")
+    subjects: list[tuple[CouplingLike, str]] = [("mnist-cifar", "resnet18"), ("mnist-cifar", "mlp")]
+    subjects += [(digits, "resnet18"), ("cifar-baseline", "resnet18")]
+    return (Point(subject, {}, 3, model, ("additivity",)) for subject, model in subjects)
 
 
 def defaults(profile: str) -> Iterator[Point]:
@@ -123,6 +183,12 @@ STUDIES: dict[str, Study] = {
     "leak": leak,
     "cues": cues,
     "pairings": pairings,
+    "pairings-picks": pairings_picks,
+    "ten-classes": ten_classes,
+    "methods-tuning": methods_tuning,
+    "methods": methods,
+    "pretrained": pretrained,
+    "additivity": additivity,
     "slabs": lambda profile: (point for study in SLAB_STUDIES.values() for point in study(profile)),
     "slabs-sides-relu": lambda profile: sides(profile, ["relu"]),
     **SLAB_STUDIES,
