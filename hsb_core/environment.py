@@ -1,11 +1,13 @@
 """Where files live, and how progress reaches the user."""
 
+import io
 import os
 import sys
 from collections.abc import Iterable
 from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import platformdirs
 from tqdm import tqdm
@@ -34,25 +36,63 @@ def _quiet() -> bool:
     return QUIET.get() or bool(os.environ.get("HSB_QUIET"))
 
 
+def _in_kernel() -> bool:
+    return type(sys.stderr).__module__ == "ipykernel.iostream"
+
+
+@cache
+def _kernels_terminal() -> TextIO | None:
+    """The stderr of what started this kernel, such as papermill. The kernel's own shows as an error in the notebook."""
+    try:
+        return open(sys.stderr.fileno(), "w", encoding="utf-8", buffering=1, closefd=False)
+    except io.UnsupportedOperation:  # this kernel leaves the process's own alone
+        return sys.__stderr__
+
+
+def _terminal() -> TextIO | None:
+    return _kernels_terminal() if _in_kernel() else sys.__stderr__
+
+
+class _NotebookBar(tqdm):
+    """A bar that is also one line of the cell's output, which each update replaces."""
+
+    line: Any = None
+
+    def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        from IPython.display import Pretty, display
+
+        super().display(msg, pos)
+        state: dict[str, Any] = {**self.format_dict, "ncols": 80, "ascii": False}
+        text = Pretty(self.format_meter(**state))
+        if self.line is None:
+            self.line = display(text, display_id=True)
+        else:
+            self.line.update(text)
+
+
 def say(message: str) -> None:
-    """Write to the process's own stderr, which is live under papermill; the kernel's stream is not."""
-    if not _quiet():
-        tqdm.write(message, file=sys.__stderr__)
+    """Write to the terminal, and in a notebook also to the cell."""
+    if _quiet():
+        return
+    if _in_kernel():
+        print(message, flush=True)
+    tqdm.write(message, file=_terminal())
 
 
 def bar(total: int, label: str, unit: str, initial: int = 0, items: Iterable[Any] | None = None) -> "tqdm[Any]":
     """A progress bar with the time left. Logs and notebooks get few updates, and short work none."""
-    live = sys.__stderr__ is not None and sys.__stderr__.isatty()
-    return tqdm(
+    file, notebook = _terminal(), _in_kernel()
+    live = file is not None and file.isatty()
+    return (_NotebookBar if notebook else tqdm)(
         items,
         total=total,
         initial=initial,
         desc=label,
         unit=unit,
         unit_scale=unit == "B",
-        file=sys.__stderr__,
+        file=file,
         disable=_quiet(),
-        mininterval=0.2 if live else 5,
+        mininterval=1 if notebook else 0.2 if live else 5,
         delay=0.5,
         ncols=None if live else 100,
     )

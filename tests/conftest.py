@@ -104,6 +104,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 @pytest.fixture(scope="module")
 def browser():
     from playwright.sync_api import sync_playwright
@@ -148,19 +153,36 @@ def book(tmp_path_factory):
 
 
 @pytest.fixture
-def visit(book, browser):
-    """Opens a built page. No page may ask for anything outside the book, or throw."""
+def open_file(browser):
+    """Opens an HTML file. No page may ask for anything but files, or throw."""
     trouble, contexts = [], []
 
-    def open_page(name, **options):
+    def open_page(path, **options):
         contexts.append(browser.new_context(offline=True, **options))
         page = contexts[-1].new_page()
         page.on("request", lambda r: r.url.startswith(("file:", "data:", "blob:")) or trouble.append(r.url))
         page.on("pageerror", lambda error: trouble.append(error))
-        page.goto((book / f"_build/html/{name}.html").as_uri())
+        page.goto(path.as_uri())
         return page
 
     yield open_page
     for context in contexts:
         context.close()
     assert not trouble
+
+
+@pytest.fixture
+def visit(book, open_file):
+    """Opens a built page."""
+    return lambda name, **options: open_file(book / f"_build/html/{name}.html", **options)
+
+
+@pytest.fixture
+def show(open_file, tmp_path):
+    """Opens a widget that has saved itself as a file."""
+
+    def open_widget(widget, **options):
+        widget.save_html(tmp_path / "widget.html")
+        return open_file(tmp_path / "widget.html", **options)
+
+    return open_widget

@@ -62,6 +62,7 @@ def _save(view: Any, stem: Path) -> None:
             _save(plot, stem.with_name("-".join([stem.name, *re.findall(r"[\w.]+", name)])[:200]))
         if isinstance(view, ConfusionExplorer):
             _save(view.table(), Path(f"{stem}-counts"))
+            view.save_html(f"{stem}.html")
     elif isinstance(view, Plot):
         for extension in ("pdf", "png"):
             view.save(f"{stem}.{extension}")

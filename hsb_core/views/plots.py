@@ -1,13 +1,11 @@
 """Plots of examples, confusion matrices and inferred trees."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Rectangle
 
 from hsb_core.data.imageset import ImageSet
@@ -15,14 +13,13 @@ from hsb_core.metrics.scores import Score
 from hsb_core.metrics.tree import DecisionTree, Node, Split
 from hsb_core.runs.images import RunScore
 from hsb_core.views.captions import caption
-from hsb_core.views.matrices import matrices, panels
+from hsb_core.views.confusion_plot import confusion, named
 from hsb_core.views.style import BLUE, GREY, NARROW, ORANGE, WIDTH, Plot, drawing
 from hsb_core.views.thumbnails import first_of_each_label, monitor_set, rgb_tiles
 
 __all__ = ["confusion", "examples", "mistakes", "tree"]
 
-MOST_ROWS, MOST_PANELS, MOST_NAMES = 40, 24, 40  # that are drawn: rows of examples, matrices, and names on an axis
-BLUES = LinearSegmentedColormap.from_list("blues", ["#f7f9fe", BLUE])
+MOST_ROWS = 40  # of examples
 
 
 def _mosaic(axes: Axes, tiles: np.ndarray, names: Sequence[str]) -> None:
@@ -95,47 +92,6 @@ def _mistakes(result: RunScore, flows: Sequence[tuple[object, object, object]], 
     return plot
 
 
-def _named(score: Score) -> str:
-    return f"{score.coupling.name}, {score.title}. {caption([score])} " if isinstance(score, RunScore) else ""
-
-
-def _counts(score: Score) -> pd.DataFrame:
-    coupling = score.coupling
-    cells = pd.DataFrame(itertools.product(*coupling.classes), columns=coupling.level_names)
-    predicted = [f"predicted {label}" for label in coupling.labels]
-    return pd.concat([cells, pd.DataFrame(score.counts.reshape(len(cells), -1), columns=predicted)], axis=1)
-
-
-def confusion(score: Score) -> Plot:
-    """One matrix for each combination of coarse classes, in percent of each row, with the coupled labels outlined."""
-    coupling, parts = score.coupling, panels(score.coupling)[:MOST_PANELS]
-    n, columns = len(coupling.labels), min(2, len(parts))
-    rows, slant = -(-len(parts) // columns), 45 if max(map(len, coupling.labels)) > 3 else 0
-    note = _named(score) + "Percent of each row; the outline marks the labels coupled with the cue in training."
-    note += f" The first {MOST_PANELS} matrices are shown." * (coupling.n_cells > n * MOST_PANELS)
-    ticks = range(0, n, -(-n // MOST_NAMES))
-    with drawing(3.5 * rows, f"Confusion matrices of {coupling.name}: {score.headline}", note) as plot:
-        plot.numbers = _counts(score)
-        grid = list(plot.figure.subplots(rows, columns, squeeze=False).flat)
-        for axes, panel, shares in zip(grid, parts, 100 * matrices(score.shares), strict=False):
-            axes.imshow(shares, cmap=BLUES, vmin=0, vmax=100)
-            for (true, predicted), share in np.ndenumerate(shares) if n <= 16 else ():
-                if share >= 0.5:
-                    style = {"color": "white" if share > 62 else "black", "size": min(10, 75 / n)}
-                    axes.text(predicted, true, f"{share:.0f}", ha="center", va="center", in_layout=False, **style)
-            if panel.coupled:
-                box = Rectangle((panel.coupled[0] - 0.5, -0.5), len(panel.coupled), n, fill=False, clip_on=False)
-                axes.add_patch(box).set(edgecolor=ORANGE, linewidth=2.2, linestyle="-" if panel.seen else "--")
-            axes.set_xticks(ticks, coupling.labels[:: ticks.step], rotation=slant, ha="right" if slant else "center")
-            axes.set_yticks(ticks, coupling.labels[:: ticks.step])
-            axes.set(title=panel.title, xlabel="predicted", ylabel="true")
-            axes.tick_params(length=0, labelsize=8.5)
-            axes.spines[:].set_visible(False)
-        for axes in grid[len(parts) :]:
-            axes.remove()
-    return plot
-
-
 def _height(node: Node) -> float:
     return sum(map(_height, node.children)) or 0.8 + 0.55 * max(len(node.shares), min(4, len(node.labels)))
 
@@ -201,7 +157,7 @@ def tree(score: Score) -> Plot:
     """The decision tree that the counts imply, for any depth."""
     inferred = score.tree()
     depth, height = len(inferred.splits), max(2.5, _height(inferred.root))
-    note = _named(score)
+    note = named(score)
     note += "Boxes hold predicted labels. A percentage is the share of that class which goes on into the next box."
     with drawing(0.7 + 0.34 * height, repr(inferred), note, max(WIDTH, 3.0 * depth)) as plot:
         axes = plot.figure.subplots()

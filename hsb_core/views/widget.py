@@ -1,34 +1,69 @@
-"""The base of the widgets: live in JupyterLab, interactive in a static page, and a picture anywhere else."""
+"""The base of the widgets: plain HTML that needs no kernel, around a picture that shows where scripts cannot run."""
 
 import html
 import json
+import re
 import uuid
 from pathlib import Path
-from typing import Any
-
-import anywidget
+from typing import Any, ClassVar
 
 from hsb_core.views.style import Plot
-from hsb_core.views.tables import NO_MATHS
+from hsb_core.views.tables import paragraph
+from hsb_core.writing import PathLike, replacing
 
 STATIC = Path(__file__).parent / "static"
+IMPORT = re.compile(r'from "(\.|hsb)/(\w+\.js)"')  # "hsb/" names STATIC, for modules that lie elsewhere
+HOW_TO_START = (
+    "This is a still picture. To make it live, choose Trust Notebook in JupyterLab's command palette, or run "
+    "`jupyter trust` on the notebook's file. A web page needs JavaScript."
+)
+DOCUMENT = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{title}</title>
+<style>
+:root {{ color-scheme: light dark; --pst-color-text-base: CanvasText; --pst-color-background: Canvas; }}
+body {{ max-width: 860px; margin: 16px auto; padding: 0 16px; }}
+</style>
+{body}
+</html>
+"""
 
 
-def _read(path: Path) -> str:
-    return path.read_text(encoding="utf-8")
+def read(*paths: Path) -> str:
+    return "\n".join(path.read_text(encoding="utf-8") for path in paths)
 
 
-def module(draw: str, *scripts: Path) -> str:
-    """One ES module from the shared helpers and `scripts`, which define the function `draw`."""
-    return "\n".join([*map(_read, (STATIC / "dom.js", *scripts)), f"export default {{ render: {draw} }};"])
+def _sources(module: Path) -> dict[str, str]:
+    """The code of an ES module by its file's name, after that of the modules which it imports."""
+    code, found = read(module), dict[str, str]()
+    for folder, name in IMPORT.findall(code):
+        found |= _sources((module.parent if folder == "." else STATIC) / name)
+    return found | {module.name: code}
 
 
-def _embedded(value: Any) -> str:
+def embedded(value: Any) -> str:
+    """JSON that is safe inside a script element."""
     return json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
 
 
-class Widget(anywidget.AnyWidget):
-    _css = _read(STATIC / "widgets.css")
+def sources(module: Path) -> str:
+    """The argument of `importModules`, in static/modules.js, that imports `module`."""
+    return embedded(list(_sources(module).items()))
+
+
+def picture(plot: Plot, png: str, note: str = "") -> str:
+    image = f'<img alt="{html.escape(plot.description)}" src="data:image/png;base64,{png}">'
+    return f'<div class="hsb-still">{note and paragraph(note, "hsb-note")}{image}</div>'
+
+
+class Widget:
+    """A subclass names its ES module, which exports `draw(el, data)`, and sets `data`. With none, it is a picture."""
+
+    module: ClassVar[Path]
+    styles: ClassVar[tuple[Path, ...]] = (STATIC / "widgets.css",)
+    data: dict[str, Any]
 
     def plot(self) -> Plot:
         """The widget as a still figure."""
@@ -38,23 +73,28 @@ class Widget(anywidget.AnyWidget):
         """Every view that can be saved, by name. That of `plot` has none."""
         return {"": self.plot()}
 
-    def static_state(self) -> dict[str, Any]:
-        """What the module reads from its model when there is no kernel. If it is empty, only the picture shows."""
-        raise NotImplementedError
+    def save_html(self, path: PathLike) -> None:
+        """Write the widget as one HTML file, which needs nothing but a browser."""
+        plot = self.plot()
+        with replacing(path) as file:
+            file.write(DOCUMENT.format(title=html.escape(plot.description), body=self._html(plot, plot.png())).encode())
+
+    def _html(self, plot: Plot, png: str) -> str:
+        if not self.data:
+            return picture(plot, png)
+        name, loader = f"hsb-{uuid.uuid4().hex}", read(STATIC / "modules.js", STATIC / "mount.js")
+        return (
+            f'<div class="hsb-static {name}" data-widget="{self.module.stem}">'
+            f"<style>{read(*self.styles)}</style>{picture(plot, png, HOW_TO_START)}</div>"
+            f'<script>(() => {{{loader}mount("{name}", {sources(self.module)}, {embedded(self.data)});}})();</script>'
+        )
+
+    def _bundle(self, plot: Plot) -> dict[str, str]:
+        png = plot.png()
+        return {"text/html": self._html(plot, png), "image/png": png, "text/plain": repr(self)}
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"
 
-    def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-        data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
-        plot, state, name = self.plot(), self.static_state(), f"hsb-{uuid.uuid4().hex}"
-        if not state:
-            return plot._repr_mimebundle_()
-        png = plot.png()
-        arguments = _embedded([name, self._esm, state])
-        page = (
-            f'<div id="{name}" class="hsb-static {NO_MATHS}"><style>{self._css}</style>'
-            f'<img alt="{html.escape(plot.description)}" src="data:image/png;base64,{png}"></div>'
-            f'<script type="module">{_read(STATIC / "mount.js")}\nmount(...{arguments});</script>'
-        )
-        return {**data, "text/html": page, "image/png": png}, metadata
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        return (self._bundle(self.plot()), {}) if self.data else self.plot()._repr_mimebundle_()

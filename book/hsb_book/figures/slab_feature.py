@@ -1,17 +1,17 @@
 """One slab feature under four sliders. Every position is computed beforehand, so it works with no kernel."""
 
 import itertools
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import traitlets
 
 from hsb_core.errors import HSBError
 from hsb_core.slabs.data import Feature, SlabSettings
 from hsb_core.views.style import BLUE, GREY, ORANGE, Plot, drawing
-from hsb_core.views.widget import Widget, module
+from hsb_core.views.widget import Widget
 
 GRID: dict[str, tuple[str, tuple[float, ...]]] = {
     "slabs": ("Slabs s", (2, 3, 5, 7, 9)),
@@ -56,36 +56,40 @@ def feature(slabs: int, margin: float, p_plus: float, noise: float) -> Feature:
     return replace(complex_, noise=noise)
 
 
-def _position(*values: Any) -> dict[str, Any]:
+def _position(slabs: int, margin: float, p_plus: float, noise: float) -> dict[str, Any]:
+    if margin * (slabs - 1) >= 1:  # the library's message offers a setting that has no slider
+        return {"text": f"A margin of {margin:g} leaves no room for {slabs} slabs: lower the margin, or take fewer."}
     try:
-        shown = feature(*values)
+        shown = feature(slabs, margin, p_plus, noise)
     except HSBError as error:
         return {"text": str(error)}
     text = f"Slab length {shown.length:.3f}. Variance of the slabs: {shown.variance(1):.3f} for y = +1, "
     text += f"{shown.variance(-1):.3f} for y = −1. This column alone scores {100 - 50 * shown.noise:g}%."
-    return {"bars": density(shown), "text": text + " With so few slabs P⁺ has no effect." * (values[0] <= 4)}
+    return {"bars": density(shown), "text": text + " With so few slabs P⁺ has no effect." * (slabs <= 4)}
 
 
 class SlabFeature(Widget):
     """The density of one slab column given each label, under sliders for its four settings."""
 
-    _esm = module("drawAnatomy", STATIC / "slab_feature.js")
-    _css = f"{Widget._css}{(STATIC / 'slab_feature.css').read_text(encoding='utf-8')}"
-    data = traitlets.Dict().tag(sync=True)
+    module = STATIC / "slab_feature.js"
+    styles = (*Widget.styles, STATIC / "slab_feature.css")
 
     def __init__(self, slabs: int = 5, margin: float = 0.1, p_plus: float = 0.25, noise: float = 0.0) -> None:
         self.feature = feature(slabs, margin, p_plus, noise)
         start = dict(zip(GRID, (slabs, margin, p_plus, noise), strict=True))
         axes = {name: sorted({*values, start[name]}) for name, (_, values) in GRID.items()}
         sliders = [
-            {"name": GRID[name][0], "values": [f"{v:.3g}" for v in values], "start": values.index(start[name])}
+            {
+                "key": name,
+                "name": GRID[name][0],
+                "values": [f"{v:.3g}" for v in values],
+                "start": values.index(start[name]),
+            }
             for name, values in axes.items()
         ]
-        positions = [_position(*values) for values in itertools.product(*axes.values())]
-        super().__init__(data={"sliders": sliders, "positions": positions})
+        grid: Iterable[Any] = itertools.product(*axes.values())
+        positions = [_position(*values) for values in grid]
+        self.data = {"sliders": sliders, "positions": positions}
 
     def plot(self) -> Plot:
         return anatomy(self.feature)
-
-    def static_state(self) -> dict[str, Any]:
-        return {"data": self.data}

@@ -2,16 +2,14 @@
 
 import base64
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import traitlets
 
 from hsb_book.live import networks
 from hsb_core.data import sample
 from hsb_core.data.builtin import CIFAR_CLASSES
 from hsb_core.views.style import BLUE, Plot, drawing
-from hsb_core.views.widget import Widget, module
+from hsb_core.views.widget import Widget
 
 STATIC = Path(__file__).parent.parent / "static"
 EACH = 3  # the first test images of each class are on offer
@@ -30,9 +28,8 @@ def _choices(names: list[str], images: np.ndarray) -> list[dict[str, str]]:
 class LiveNetwork(Widget):
     """Runs in the built book, where `static` is the address of the folder that the build puts the weights in."""
 
-    _esm = module("drawLiveNetwork", *(STATIC / f"{name}.js" for name in ("run_layers", "own_inputs", "live_network")))
-    _css = f"{Widget._css}{(STATIC / 'live_network.css').read_text(encoding='utf-8')}"
-    data = traitlets.Dict().tag(sync=True)
+    module = STATIC / "live_network.js"
+    styles = (*Widget.styles, STATIC / "live_network.css")
 
     def __init__(self, static: str = "../_static") -> None:
         self.results = networks.results()
@@ -44,7 +41,7 @@ class LiveNetwork(Widget):
             f"Two ResNet-18s at the {networks.PROFILE} profile, seed {networks.SEED}. With digits that say nothing "
             f"about the photograph, they are right on {accuracies} of test images."
         )
-        data = {
+        self.data = {
             "weights": f"{static}/{networks.WEIGHTS_FILE}",
             "labels": self.labels,
             "titles": TITLES,
@@ -53,7 +50,6 @@ class LiveNetwork(Widget):
             "photographs": _choices(self.labels, self.photographs),
             "start": [0, EACH * self.labels.index("truck")],
         }
-        super().__init__(data=data)
 
     def plot(self) -> Plot:
         """The answers for the first digit and photograph."""
@@ -71,6 +67,3 @@ class LiveNetwork(Widget):
                 axes.set(xlim=(0, 100), ylim=(3.5, -0.5), xlabel="percent")
                 axes.set_title(title, size=8)
         return plot
-
-    def static_state(self) -> dict[str, Any]:
-        return {"data": self.data}

@@ -1,5 +1,11 @@
 // The front page's live networks. `data` comes from live/widget.py.
 
+import { addressOf } from "hsb/address.js";
+import { button, h, root } from "hsb/dom.js";
+import { tools } from "hsb/tools.js";
+import { digitFrom, drawStrokes, photographFrom, SIDE } from "./own_inputs.js";
+import { decodeBytes, loadNetwork } from "./run_layers.js";
+
 const PAD = 160; // the drawing pad's side, in pixels
 
 function paint(canvas, pixels) {
@@ -43,8 +49,9 @@ function chooser(kind, choices, changed) {
     pick(choice, repaint = true) {
       input.number = Number.isInteger(choice) ? choice : null;
       input.pixels = input.number === null ? choice : decodeBytes(choices[choice].pixels);
-      buttons.forEach((button, k) => button.setAttribute("aria-pressed", k === input.number));
-      canvas.setAttribute("aria-label", `${kind}: ${choices[input.number]?.name ?? "your own"}`);
+      input.name = choices[input.number]?.name ?? "your own";
+      buttons.forEach((other, k) => other.setAttribute("aria-pressed", k === input.number));
+      canvas.setAttribute("aria-label", `${kind}: ${input.name}`);
       if (repaint) paint(canvas, input.pixels);
       changed(repaint);
     },
@@ -56,7 +63,9 @@ function answerPanel(title, labels) {
   const verdict = h("b", { class: "hsb-live-verdict" }, "…");
   const rows = labels.map((label) => h("div", { class: "hsb-live-row" }, h("span", {}, label), h("i"), h("output")));
   const node = h("div", { class: "hsb-live-answer" }, h("div", { "aria-live": "polite" }, h("small", {}, `${title} says`), verdict), rows);
+  const panel = { node, show, title, probabilities: [] };
   function show(probabilities) {
+    panel.probabilities = probabilities;
     const best = probabilities.indexOf(Math.max(...probabilities));
     verdict.textContent = labels[best];
     rows.forEach((row, k) => {
@@ -65,15 +74,15 @@ function answerPanel(title, labels) {
       row.lastChild.textContent = `${(100 * probabilities[k]).toFixed(0)}%`;
     });
   }
-  return { node, show };
+  return panel;
 }
 
-function drawLiveNetwork({ model, el }) {
-  const data = model.get("data");
+export function draw(el, data) {
   const node = root(el, "hsb-live");
   const panels = data.titles.map((title) => answerPanel(title, data.labels));
   const problem = h("div", { class: "hsb-problem", role: "alert" });
-  let [networks, due, answered] = [null, false, null];
+  const address = addressOf(el, () => ({ digit: digit.number, photograph: photograph.number })); // never a reader's own
+  let [networks, due, answered, started] = [null, false, null, false];
 
   function answer() {
     due = false;
@@ -84,17 +93,16 @@ function drawLiveNetwork({ model, el }) {
 
   function changed() {
     problem.textContent = "";
+    if (started) address.remember();
     if (!networks) return;
     if (!due) setTimeout(answer); // one answer for however many moves of the pen have come in
     due = true;
-    const stored = digit.number !== null && photograph.number !== null; // a reader's own input is never put in a link
-    history.replaceState(null, "", stored ? `#live=${digit.number},${photograph.number}` : location.href.split("#")[0]);
   }
 
   const digit = chooser("Digit", data.digits, (replaced) => (replaced && forgetStrokes(), changed()));
   const photograph = chooser("Photograph", data.photographs, changed);
   const forgetStrokes = listenToPen(digit.canvas, (strokes) => digit.pick(digitFrom(strokes), false));
-  const clear = h("button", { type: "button", onclick: () => digit.pick(new Uint8Array(SIDE ** 2)) }, "Clear");
+  const clear = button("Clear", () => digit.pick(new Uint8Array(SIDE ** 2)), { class: "hsb-on-screen" });
 
   async function useFile(file) {
     try {
@@ -104,10 +112,14 @@ function drawLiveNetwork({ model, el }) {
     }
   }
   const picker = h("input", { type: "file", accept: "image/*", hidden: true, onchange: () => useFile(picker.files[0]) });
-  const browse = h("button", { type: "button", onclick: () => picker.click() }, "Use your own");
+  const browse = button("Use your own", () => picker.click(), { class: "hsb-on-screen" });
   node.addEventListener("dragover", (event) => event.preventDefault());
   node.addEventListener("drop", (event) => (event.preventDefault(), useFile(event.dataTransfer.files[0])));
 
+  const rows = () => [
+    ["digit", "photograph", "network", ...data.labels.map((label) => `percent ${label}`)],
+    ...panels.map(({ title, probabilities }) => [digit.name, photograph.name, title, ...probabilities.map((p) => (100 * p).toFixed(2))]),
+  ];
   const side = (title, input, ...extras) =>
     h("div", { class: "hsb-live-side" }, h("div", { class: "hsb-title" }, title), input.canvas, h("div", {}, input.buttons, extras));
   node.append(
@@ -116,12 +128,13 @@ function drawLiveNetwork({ model, el }) {
     ...panels.map((panel) => panel.node),
     problem,
     h("p", { class: "hsb-caption" }, `${data.caption} They run in your browser, and your pictures stay there.`),
+    tools(node, "live-network", rows, address.link),
   );
 
-  const linked = location.hash.match(/^#live=(\d+),(\d+)$/)?.slice(1).map(Number) ?? [];
-  const [firstDigit, firstPhotograph] = data.digits[linked[0]] && data.photographs[linked[1]] ? linked : data.start;
-  digit.pick(firstDigit);
-  photograph.pick(firstPhotograph);
+  const linked = (choices, number, usual) => (choices[Number(number)] ? Number(number) : usual);
+  digit.pick(linked(data.digits, address.linked.digit, data.start[0]));
+  photograph.pick(linked(data.photographs, address.linked.photograph, data.start[1]));
+  started = true;
   const onload = () => ((networks = window.hsbLiveNetworks.map(loadNetwork)), answer());
   const onerror = () => (problem.textContent = "The networks' weights did not load. They are part of the built book.");
   setTimeout(() => document.head.append(h("script", { src: data.weights, onload, onerror })));

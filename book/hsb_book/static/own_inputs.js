@@ -1,6 +1,6 @@
 // Turns a reader's drawing or picture into the pixels that the networks take. Nothing leaves the page.
 
-const SIDE = 32;
+export const SIDE = 32;
 const DIGIT_BOX = 20; // MNIST fits each digit into this many pixels, and centres its mass
 const STROKE = 2.6; // about the width of its pens, in those pixels
 
@@ -14,7 +14,7 @@ function blankCanvas(colour) {
 const channelsOf = (context, count) => context.getImageData(0, 0, SIDE, SIDE).data.filter((_, i) => i % 4 < count);
 
 // `strokes` is a list of lists of [x, y], and `place` moves each point.
-function drawStrokes(context, strokes, width, place = (point) => point) {
+export function drawStrokes(context, strokes, width, place = (point) => point) {
   Object.assign(context, { strokeStyle: "#fff", lineWidth: width, lineCap: "round", lineJoin: "round" });
   for (const stroke of strokes) {
     const [x, y] = place(stroke[0]);
@@ -25,7 +25,7 @@ function drawStrokes(context, strokes, width, place = (point) => point) {
   }
 }
 
-function digitFrom(strokes) {
+export function digitFrom(strokes) {
   const points = strokes.flat();
   const [xs, ys] = [0, 1].map((axis) => points.map((point) => point[axis]));
   const [left, top] = [Math.min(...xs), Math.min(...ys)];
@@ -43,7 +43,7 @@ function digitFrom(strokes) {
 }
 
 // The middle square of a picture. It is halved in steps, since one large step would skip most pixels.
-async function photographFrom(file) {
+export async function photographFrom(file) {
   let image = await createImageBitmap(file);
   let side = Math.min(image.width, image.height);
   let [x, y] = [(image.width - side) / 2, (image.height - side) / 2];

@@ -1,6 +1,6 @@
 // Runs a list of layers from networks.py. A map is { side, channels, values }, with values as [row, column, channel].
 
-const decodeBytes = (text) => Uint8Array.from(atob(text), (c) => c.charCodeAt(0));
+export const decodeBytes = (text) => Uint8Array.from(atob(text), (c) => c.charCodeAt(0));
 
 function unpack(layer) {
   if (!layer.weights) return layer;
@@ -64,7 +64,7 @@ const OPERATIONS = {
 };
 
 // Gives a function from square images, whose channels it joins, to the probability of each label.
-function loadNetwork(packed) {
+export function loadNetwork(packed) {
   const layers = packed.map(unpack);
   return (side, ...images) => {
     const joined = [];

@@ -1,6 +1,6 @@
-// Helpers shared by the widgets. Text always enters the page as text nodes, never as markup.
+// Elements that the widgets share. Text always enters the page as text nodes, never as markup.
 
-function h(tag, attributes = {}, ...children) {
+export function h(tag, attributes = {}, ...children) {
   const node = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
@@ -10,33 +10,41 @@ function h(tag, attributes = {}, ...children) {
   return node;
 }
 
-function root(el, name) {
-  const node = h("div", { class: `hsb ${name} mathjax_ignore`, "data-lm-suppress-shortcuts": "true" });
+// JupyterLab runs commands on plain keys, and the book turns pages on arrows. Within a widget they are its own.
+function keepKeys(event) {
+  const shortcut = event.ctrlKey || event.metaKey || event.altKey || (event.shiftKey && event.key === "Enter");
+  if (!shortcut) event.stopPropagation();
+}
+
+export function root(el, name) {
+  const node = h("div", { class: `hsb ${name} mathjax_ignore`, onkeydown: keepKeys });
   el.replaceChildren(node);
   return node;
 }
 
-function select(label, values, value, change) {
+export const button = (text, onclick, attributes = {}) => h("button", { type: "button", onclick, ...attributes }, text);
+
+export function select(label, values, value, change) {
   const options = values.map((v) => h("option", { value: v, selected: v === value }, v));
-  const input = h("select", { "aria-label": label, onchange: (event) => change(event.target.value) }, options);
-  return h("label", { class: "hsb-field" }, h("span", {}, label), input);
+  const attributes = { "aria-label": label, autocomplete: "off", onchange: (event) => change(event.target.value) };
+  return h("label", { class: "hsb-field" }, h("span", {}, label), h("select", attributes, options));
 }
 
-function useSheet(node, sheet) {
-  if (!sheet) return;
-  const bytes = Uint8Array.from(atob(sheet.url.split(",")[1]), (c) => c.charCodeAt(0));
-  if (node.sheetUrl) URL.revokeObjectURL(node.sheetUrl);
-  node.sheetUrl = URL.createObjectURL(new Blob([bytes], { type: "image/webp" }));
-  node.style.setProperty("--sheet", `url("${node.sheetUrl}")`);
-  node.style.setProperty("--sheet-columns", sheet.columns);
+// Replaces the children of `node`, and moves the focus to the new control with the same label.
+export function redraw(node, ...children) {
+  const focused = node.querySelector(":focus")?.getAttribute("aria-label");
+  node.replaceChildren(...children);
+  if (focused) node.querySelector(`[aria-label="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
 }
 
-// One example: the images of its sources, side by side.
-function example(tiles, sheet, label) {
-  const parts = tiles.map((n) =>
-    h("span", { class: "hsb-tile", style: `--x:${n % sheet.columns};--y:${Math.floor(n / sheet.columns)}` }),
-  );
-  return h("span", { class: "hsb-example", role: "img", "aria-label": label }, parts);
+// The tiles of a sheet from thumbnails.py. `style` must be in the page, and `example` lays tiles side by side.
+export function pictures(sheet) {
+  const name = `hsb-sheet-${Math.random().toString(36).slice(2)}`;
+  const rule = sheet && `.${name} { --sheet-columns: ${sheet.columns}; background-image: url("${sheet.url}"); }`;
+  const tile = (n) =>
+    h("span", { class: `hsb-tile ${name}`, style: `--x:${n % sheet.columns};--y:${Math.floor(n / sheet.columns)}` });
+  const example = (tiles, label) => h("span", { class: "hsb-example", role: "img", "aria-label": label }, tiles.map(tile));
+  return { style: h("style", {}, rule), tile, example };
 }
 
 // Makes a grid one tab stop, with arrow keys inside it. `cells` is [row][column].
@@ -52,9 +60,8 @@ function arrowKeys(cells) {
       });
       cell.addEventListener("keydown", (event) => {
         const move = moves[event.key];
-        if (!move) return;
+        if (!move || event.altKey) return;
         event.preventDefault();
-        event.stopPropagation(); // the book turns pages on arrow keys
         cells[r + move[0]]?.[c + move[1]]?.focus();
       });
     }),
@@ -62,11 +69,9 @@ function arrowKeys(cells) {
 }
 
 // A labelled grid of cells, as ARIA rows that share one CSS grid.
-function grid(label, rowNames, columnNames, cells) {
-  const upright = columnNames.some((name) => name.length > (columnNames.length > 5 ? 2 : 6));
-  const heads = columnNames.map((name) =>
-    h("span", { role: "columnheader", class: upright ? "hsb-upright" : "", title: name }, name),
-  );
+export function grid(label, rowNames, columnNames, cells) {
+  const upright = columnNames.length > 4 && columnNames.some((name) => name.length > 2);
+  const heads = columnNames.map((name) => h("span", { role: "columnheader", class: upright && "hsb-upright", title: name }, name));
   const rows = cells.map((row, r) =>
     h("div", { role: "row" }, h("span", { role: "rowheader", title: rowNames[r] }, rowNames[r]), row),
   );

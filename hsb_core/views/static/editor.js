@@ -1,162 +1,159 @@
-// The coupling editor. With a kernel, editor.py answers each change; in a static page it shows a gallery.
+// The coupling editor, an anywidget. editor.py answers each change with a preview, and names the run in every answer,
+// so that nothing of an earlier map passes for the present one's.
 
-function drawEditor({ model, el }) {
-  const node = root(el, "hsb-editor");
-  const { levels, presets, models, protocol } = model.get("options");
-  const classesOf = new Map(levels);
-  const gallery = model.get("gallery");
-  let draft = gallery ? presets[0][1] : model.get("draft");
-  let chosenModel = models[0];
-  const presetIndex = () => presets.findIndex(([, preset]) => signature(preset) === signature(draft));
-  const signature = (d) => JSON.stringify([d.levels, d.links.map((links) => links.map(String).sort())]);
-  const get = (name) => (gallery ? gallery[presetIndex()][name] : model.get(name));
+import { button, h, pictures, redraw, root, select } from "./dom.js";
+import { mapGrid, signature, withLevels } from "./editor_map.js";
+import { explorer } from "./explorer.js";
+import { copyButton, tools } from "./tools.js";
 
-  const [controls, maps, problem, shown, actions, result] = ["controls", "maps", "problem", "preview", "controls", "result"].map(
-    (name) => h("div", { class: `hsb-${name}` }),
+const MOST_LEVELS = 4;
+const NO_KERNEL = "This editor has lost its kernel, so its controls are off. Run the notebook's cells again.";
+
+const heading = (text) => h("div", { class: "hsb-heading" }, text);
+
+// Calls `lost` when the kernel that made this widget is gone. Gives a function that stops watching.
+function watchKernel(model, el, lost) {
+  const check = () => el.classList.contains("jupyter-widgets-disconnected") && lost();
+  const onStatus = (_, status) => ["restarting", "autorestarting", "dead"].includes(status) && lost();
+  const signal = model.widget_manager.kernel?.statusChanged; // JupyterLab tells widgets of no crash or shutdown
+  signal?.connect(onStatus);
+  model.on("comm_live_update", check);
+  check();
+  return () => signal?.disconnect(onStatus);
+}
+
+function previewOf({ examples, sheet, ideal, yaml }) {
+  const images = pictures(sheet);
+  const leaves = examples.map(([name, all]) =>
+    h("div", {}, h("small", {}, name), h("div", { class: "hsb-examples" }, all.map((tiles) => images.example(tiles, name)))),
   );
-  problem.setAttribute("role", "alert");
-  const heading = (text) => h("div", { class: "hsb-heading" }, text);
+  const matrices = h("div");
+  if (ideal.runs) explorer(matrices, ideal);
+  const meaning = "The ideal hierarchy: follow the tree while the cues agree with it, then guess";
+  return [
+    images.style,
+    heading("Training examples"),
+    h("div", { class: "hsb-leaves" }, leaves),
+    h("details", { open: true }, h("summary", { class: "hsb-heading" }, meaning), matrices),
+    h("div", { class: "hsb-copy" }, h("pre", { class: "hsb-yaml" }, yaml), copyButton("Copy as YAML", () => yaml)),
+  ];
+}
 
-  function change(next) {
-    draft = next;
-    const focused = node.querySelector(":focus")?.getAttribute("aria-label");
-    drawMaps();
-    [...node.querySelectorAll("[aria-label]")].find((e) => e.getAttribute("aria-label") === focused)?.focus();
-    if (gallery) return drawPreview(), drawResult();
-    model.set("draft", draft);
+function folderField(model) {
+  const input = h("input", { type: "text", "aria-label": "Folder", placeholder: "a path; it holds a folder for each class" });
+  const problem = h("div", { class: "hsb-problem", role: "status" });
+  function use() {
+    problem.textContent = "";
+    model.send({ action: "folder", path: input.value });
+  }
+  input.addEventListener("keydown", (event) => event.key === "Enter" && use());
+  input.addEventListener("input", () => (problem.textContent = ""));
+  model.on("msg:custom", (message) => (problem.textContent = message.problem));
+  const field = h("label", { class: "hsb-field hsb-folder" }, h("span", {}, "Your own pictures"), input);
+  return h("div", {}, h("div", { class: "hsb-controls" }, field, button("Use as labels", use)), problem);
+}
+
+function render({ model, el }) {
+  const node = root(el, "hsb-editor");
+  const [controls, maps, network, shown, result] = ["controls", "maps", "menus", "preview", "result"].map((name) =>
+    h("div", { class: `hsb-${name}` }),
+  );
+  const problem = h("div", { class: "hsb-problem", role: "alert" });
+  const train = button("Train", () => model.send({ action: "train" }), { class: "hsb-primary" });
+  const stop = button("Stop", () => model.send({ action: "stop" }));
+  const [progress, status] = [h("progress", { "aria-label": "Training progress" }), h("span", { class: "hsb-status" })];
+  const actions = h("div", { class: "hsb-controls" }, network, train, stop, progress, status);
+  const fields = h("fieldset", {}, controls, folderField(model), maps, problem, actions);
+  const goBack = () => set({ draft: model.get("trained").draft, network: model.get("trained").network });
+  const back = button("Go back to it", goBack);
+  const earlier = h("div", { class: "hsb-problem hsb-earlier" }, "This result is of an earlier map or network. ", back);
+  const drafts = [model.get("draft")]; // for Undo; the last is the present one
+
+  function set(values) {
+    Object.entries(values).forEach(([name, value]) => model.set(name, value));
     model.save_changes();
   }
+  const change = (draft) => set({ draft });
 
-  // Links whose coarse class is no longer reached from the top are dropped.
-  function pruned(levelNames, links) {
-    const kept = [];
-    for (const pairs of links) {
-      kept.push(pairs.filter(([above]) => !kept.length || kept.at(-1).some(([, child]) => child === above)));
-    }
-    return { levels: levelNames, links: kept };
-  }
-
-  function toggle(k, above, below) {
-    const others = draft.links[k].filter(([a, b]) => a !== above || b !== below);
-    const rank = ([a, b]) => [a, b].map((name, i) => classesOf.get(draft.levels[k + i]).indexOf(name));
-    const pairs = others.length < draft.links[k].length ? others : [...others, [above, below]];
-    pairs.sort((x, y) => rank(x)[0] - rank(y)[0] || rank(x)[1] - rank(y)[1]);
-    change(pruned(draft.levels, draft.links.with(k, pairs)));
-  }
-
-  function setLevels(names) {
-    const same = (k) => names[k] === draft.levels[k] && names[k + 1] === draft.levels[k + 1];
-    change(pruned(names, names.slice(1).map((_, k) => (same(k) ? draft.links[k] : []))));
-  }
-
-  function drawMap(k) {
-    const [coarse, fine] = draft.levels.slice(k, k + 2);
-    const links = draft.links[k];
-    const used = (name) => (k ? draft.links[k - 1].some(([, b]) => b === name) : links.some(([a]) => a === name));
-    const rows = classesOf.get(coarse).filter((name) => used(name) || (!k && !gallery));
-    const cells = rows.map((above) =>
-      classesOf.get(fine).map((below) => {
-        const on = links.some(([a, b]) => a === above && b === below);
-        const twice = on && links.filter(([, b]) => b === below).length > 1;
-        const attributes = {
-          type: "button",
-          role: "gridcell",
-          class: twice ? "hsb-cell hsb-toggle hsb-twice" : "hsb-cell hsb-toggle",
-          disabled: Boolean(gallery),
-          "aria-selected": String(on),
-          "aria-label": `${coarse} ${above} with ${fine} ${below}`,
-          onclick: () => toggle(k, above, below),
-        };
-        return h("button", attributes, twice ? "!" : on ? "✓" : "");
-      }),
-    );
-    const title = `Which ${fine} classes go with each ${coarse} class`;
-    return h("div", { class: "hsb-panel" }, h("div", { class: "hsb-title" }, title), grid(title, rows, classesOf.get(fine), cells));
+  function undo() {
+    drafts.pop();
+    change(drafts.at(-1));
   }
 
   function drawMaps() {
-    const names = presets.map(([name]) => name);
-    const current = names[presetIndex()];
-    const parts = [
-      select("Map", current ? names : ["your own", ...names], current, (name) => change(presets[names.indexOf(name)][1])),
-    ];
-    if (!gallery) {
-      const depth = draft.levels.length;
-      draft.levels.forEach((name, k) => {
-        const label = k === depth - 1 ? "Label level" : `Level ${k + 1}`;
-        parts.push(select(label, [...classesOf.keys()], name, (value) => setLevels(draft.levels.with(k, value))));
-      });
-      const spare = [...classesOf.keys()].find((name) => !draft.levels.includes(name));
-      const button = (text, off, names) =>
-        h("button", { type: "button", "aria-label": text, disabled: off, onclick: () => setLevels(names) }, text);
-      parts.push(button("Add a level", !spare || depth >= 4, [...draft.levels, spare]));
-      parts.push(button("Remove a level", depth <= 2, draft.levels.slice(0, -1)));
-    }
-    controls.replaceChildren(...parts);
-    maps.replaceChildren(...draft.links.map((_, k) => drawMap(k)));
+    const [draft, { levels, presets }] = [model.get("draft"), model.get("options")];
+    if (signature(draft) !== signature(drafts.at(-1))) drafts.push(draft);
+    const [classesOf, named, depth] = [new Map(levels), new Map(presets), draft.levels.length];
+    const preset = presets.find(([, other]) => signature(other) === signature(draft))?.[0];
+    const spare = [...classesOf.keys()].find((name) => !draft.levels.includes(name));
+    const useLevels = (names) => change(withLevels(draft, names));
+    const action = (text, disabled, onclick) => button(text, onclick, { "aria-label": text, disabled });
+    const levelMenu = (name, k) =>
+      select(k === depth - 1 ? "Label level" : `Level ${k + 1}`, [...classesOf.keys()], name, (value) => useLevels(draft.levels.with(k, value)));
+    redraw(
+      controls,
+      select("Map", [...(preset ? [] : ["your own"]), ...named.keys()], preset, (name) => change(named.get(name))),
+      ...draft.levels.map(levelMenu),
+      action("Add a level", !spare || depth >= MOST_LEVELS, () => useLevels([...draft.levels, spare])),
+      action("Remove a level", depth <= 2, () => useLevels(draft.levels.slice(0, -1))),
+      action("Undo", drafts.length < 2, undo),
+    );
+    redraw(maps, ...draft.links.map((_, k) => mapGrid(draft, classesOf, k, change)));
   }
 
-  async function copy(button, text) {
-    getSelection().selectAllChildren(text);
-    try {
-      await navigator.clipboard.writeText(text.textContent);
-      button.textContent = "Copied";
-    } catch {
-      button.textContent = "Selected: press Ctrl+C";
-    }
+  function drawNetwork() {
+    redraw(network, select("Network", model.get("options").models, model.get("network"), (name) => set({ network: name })));
   }
 
   function drawPreview() {
-    const preview = get("preview");
-    problem.textContent = preview.error ?? "";
-    shown.replaceChildren();
-    if (!gallery) drawActions();
-    if (preview.error) return;
-    useSheet(shown, preview.sheet);
-    const rows = preview.examples.map(([name, all]) =>
-      h("div", {}, h("small", {}, name), h("div", { class: "hsb-examples" }, all.map((t) => example(t, preview.sheet, name)))),
-    );
-    const [ideal, yaml] = [h("div"), h("pre", { class: "hsb-yaml" }, preview.yaml)];
-    const button = h("button", { type: "button", onclick: () => copy(button, yaml) }, "Copy as YAML");
-    if (preview.ideal.runs) explorer(ideal, preview.ideal);
-    shown.append(heading("Training examples"), h("div", { class: "hsb-leaves" }, rows));
-    const meaning = "The ideal hierarchy: follow the tree while the cues agree with it, then guess";
-    shown.append(h("details", { open: !gallery }, h("summary", { class: "hsb-heading" }, meaning), ideal));
-    shown.append(h("div", { class: "hsb-copy" }, yaml, button));
-  }
-
-  const train = h("button", { type: "button", class: "hsb-primary" }, "Train");
-  const stop = h("button", { type: "button", onclick: () => model.send({ action: "stop" }) }, "Stop");
-  const [progress, status] = [h("progress", { "aria-label": "Training progress" }), h("span", { class: "hsb-status" })];
-  train.addEventListener("click", () => model.send({ action: "train", model: chosenModel }));
-
-  function drawActions() {
-    const { running, done, text, failed } = model.get("status");
-    train.disabled = Boolean(running || get("preview").error);
-    stop.disabled = progress.hidden = !running;
-    progress.value = done ?? 0;
-    status.textContent = text ?? protocol;
-    status.classList.toggle("hsb-problem", Boolean(failed));
+    const preview = model.get("preview");
+    shown.replaceChildren(...(preview.error ? [] : previewOf(preview)));
   }
 
   function drawResult() {
-    const [data, target] = [get("trained"), h("div")];
+    const [data, target] = [model.get("trained"), h("div")];
     result.replaceChildren();
     if (!data.runs) return;
-    explorer(target, data);
-    result.append(heading(gallery ? "What a trained network does" : "The last network you trained"), target);
+    const view = explorer(target, data);
+    view.node.append(tools(view.node, "confusion", view.rows));
+    result.append(heading("What the trained network does"), earlier, target);
   }
 
-  if (gallery) node.append(controls, maps, shown, result);
-  else {
-    actions.append(select("Network", models, chosenModel, (name) => (chosenModel = name)), train, stop, progress, status);
-    node.append(controls, maps, problem, actions, shown, result);
-    model.on("change:preview", drawPreview);
-    model.on("change:status", drawActions);
-    model.on("change:trained", () => (drawResult(), result.scrollIntoView({ block: "nearest", behavior: "smooth" })));
-    model.on("change:draft", () => model.get("draft") !== draft && ((draft = model.get("draft")), drawMaps()));
+  // Marks what belongs to the present map, and what does not.
+  function drawState() {
+    const [preview, { run, running, done, text, failed }] = [model.get("preview"), model.get("status")];
+    const answered = signature(preview.draft) === signature(model.get("draft")) && preview.network === model.get("network");
+    const isPresent = (name) => answered && !preview.error && name === preview.run;
+    const [alive, own] = [!fields.disabled, isPresent(run)];
+    const idle = answered ? model.get("options").protocol : "Waiting for the kernel…";
+    problem.textContent = !alive ? NO_KERNEL : answered ? (preview.error ?? "") : "";
+    status.textContent = !alive ? "" : own ? text : running ? `An earlier map or network is training. ${text}` : idle;
+    status.classList.toggle("hsb-problem", Boolean(failed && own));
+    train.disabled = Boolean(running || !answered || preview.error);
+    stop.disabled = progress.hidden = !(running && alive);
+    progress.value = done ?? 0;
+    shown.inert = !answered;
+    earlier.hidden = isPresent(model.get("trained").run);
+    back.disabled = !alive;
   }
-  drawMaps();
-  drawPreview();
-  drawResult();
+
+  const parts = {
+    options: drawMaps,
+    draft: drawMaps,
+    network: drawNetwork,
+    preview: drawPreview,
+    trained: drawResult,
+    status() {},
+  };
+  for (const [name, drawPart] of Object.entries(parts)) {
+    model.on(`change:${name}`, () => (drawPart(), drawState()));
+    drawPart();
+  }
+  model.on("change:trained", () => result.scrollIntoView({ block: "nearest", behavior: "smooth" }));
+  const hidePicture = h("style", {}, `.${model.get("options").picture} { display: none; }`);
+  node.append(hidePicture, fields, shown, result);
+  drawState();
+  return watchKernel(model, el, () => ((fields.disabled = true), drawState()));
 }
+
+export default { render };

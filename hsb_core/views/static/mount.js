@@ -1,8 +1,10 @@
-// Mounts a widget's module in a static page, on a stand-in for the kernel's model.
-async function mount(id, source, state) {
-  const widget = await import(URL.createObjectURL(new Blob([source], { type: "text/javascript" })));
-  const host = document.getElementById(id);
-  const el = document.createElement("div");
-  widget.default.render({ el, model: { get: (name) => state[name], on() {} } });
-  host.querySelector("img").replaceWith(el);
+// Puts a widget in the place of its picture. A notebook may show one output twice, and runs this for each.
+async function mount(name, sources, data) {
+  const host = document.querySelector(`.${name}`);
+  const [still, el] = [host.querySelector(".hsb-still"), document.createElement("div")];
+  host.classList.remove(name);
+  const { draw } = await importModules(sources);
+  still.after(el);
+  draw(el, data);
+  still.remove();
 }
