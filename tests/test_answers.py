@@ -48,7 +48,7 @@ def ignored(name):
 def test_every_page_has_its_answer_tested():
     tests = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").glob("test_*.py"))
     pages = {path.stem for path in ROOT.glob("[bn]*/*.ipynb")}
-    assert pages - set(re.findall(r'expect_answer\(\s*"(\w+)"', tests)) == TOOLS | {"slabs_fig6"}
+    assert pages - set(re.findall(r'expect_answer\(\s*"(\w+)"', tests)) == TOOLS
 
 
 def test_an_answer_fails_on_other_results_and_on_other_runs(monkeypatch):

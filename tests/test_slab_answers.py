@@ -1,9 +1,12 @@
 """The slab pages' answers, built from the published results as in test_answers.py. S is S-randomized accuracy."""
 
 import numpy as np
+import pytest
 from answers import expect_answer, published
 
+import hsb_core as hsb
 from hsb_book.studies import BALANCED, DEFAULT_SIDE
+from hsb_core.slabs.recipe import SlabRecipe
 
 
 def curve(runs, setting):
@@ -94,6 +97,16 @@ def test_fig5():
     step cap none has at {none:.0%} or less.** With 40,000 rows only {len(seeds)} seed of {len(small.of(noise=0.4))}
     ever does. Those that keep it have not converged, and might switch later."""
     expect_answer("slabs_fig5", text, runs)
+
+
+def test_fig6():
+    data = hsb.slabs.generate("lms5", n=2000, d=2)
+    assert np.count_nonzero(np.diff(data.y[data.raw[:, 1].argsort()])) == 4
+    feature = SlabRecipe().features()[1]
+    assert feature.variance(1) == pytest.approx(feature.variance(-1))
+    text = f"""**Five slabs alternate between the two labels, so it takes four cuts to tell them apart.** At the default
+    P⁺ both labels have the same variance, {feature.variance(1):.3f}."""
+    expect_answer("slabs_fig6", text)
 
 
 def test_initialization():
