@@ -44,7 +44,7 @@ def _words(values: Sequence[str] | None) -> list[str] | None:
 
 def _run(args: Arguments) -> int:
     from hsb_core.lookup import NO_MODELS, make_spec
-    from hsb_core.runs.run import obtain
+    from hsb_core.runs.obtaining import obtain
     from hsb_core.runs.store import open_store
 
     spec = make_spec(args.coupling, args.model, args.profile, args.seed, _settings(args.set))
@@ -99,8 +99,13 @@ def _means(pairs: Sequence[str]) -> dict[str, dict[str, str]]:
 def _audit(args: Arguments) -> int:
     from hsb_core.metrics.audit import audit
 
+    check_outputs([args.html] if args.html else [], [args.file])
     cues = [cue.strip() for value in args.cues for cue in value.split(",") if cue.strip()]
     result = audit(args.file, args.label, args.prediction, cues, means=_means(args.means), exact=args.exact)
+    if args.html:
+        from hsb_core.views.explorer import ConfusionExplorer
+
+        ConfusionExplorer(result).save_html(args.html)
     print(result.report())
     return 0
 
@@ -203,6 +208,7 @@ def parser() -> argparse.ArgumentParser:
     audit.add_argument(
         "--means", action="extend", nargs="+", default=[], metavar="CUE:CLASS=LABEL", help="the label that a cue names"
     )
+    audit.add_argument("--html", type=Path, metavar="FILE", help="also write the explorer, as one page")
     audit.add_argument("--exact", action="store_true", help="keep apart classes that differ only in case or separators")
 
     claims = command("claims", _claims, "show each claim of both papers beside our measurement")

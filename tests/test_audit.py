@@ -300,14 +300,17 @@ def test_the_command(tmp_path, capsys):
     assert "'y' is given twice" in capsys.readouterr().err
     assert cli.main(["audit", path, *OPTIONS, "--means", "0=1"]) == 2
     assert "CUE:CLASS=LABEL" in capsys.readouterr().err
+    assert cli.main(["audit", path, *OPTIONS, "--html", path]) == 2
+    assert (tmp_path / "birds.csv").read_text() == CLEAN
 
 
-def test_the_command_imports_no_torch(tmp_path):
-    words = ["audit", str(saved(tmp_path, CLEAN)), *OPTIONS]
+def test_the_command_writes_the_explorer_and_imports_no_torch(tmp_path):
+    words = ["audit", str(saved(tmp_path, CLEAN)), *OPTIONS, "--html", str(tmp_path / "audit.html")]
     script = f"import sys; from hsb_core.cli import main; main({words}); sys.exit('torch' in sys.modules)"
     printed = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout
     assert "Accuracy: 50.0%" in printed
     assert "Follows place: 75.0%" in printed
+    assert "Follows place" in (tmp_path / "audit.html").read_text(encoding="utf-8")
 
 
 def test_the_help_of_sweep_names_every_analysis(capsys):
