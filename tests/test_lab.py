@@ -131,7 +131,7 @@ display(hsb.ConfusionExplorer(hsb.run("mnist-cifar", profile="standard")), hsb.C
     write_notebook(tmp_path / "in.ipynb", code)
     subprocess.run(["papermill", "in.ipynb", "out.ipynb"], cwd=tmp_path, check=True)
     page = lab("out.ipynb")
-    expect(page.get_by_alt_text(re.compile("^Confusion matrices"))).to_be_visible()
+    expect(page.get_by_alt_text(re.compile("^Confusion matrices"))).to_have_js_property("naturalWidth", 1140)
     expect(page.get_by_text("To make it live, choose Trust Notebook")).to_be_visible()
     expect(page.get_by_alt_text(re.compile("^Examples"))).to_be_visible()
     assert page.locator(".hsb-cell").count() == 0
@@ -142,6 +142,8 @@ display(hsb.ConfusionExplorer(hsb.run("mnist-cifar", profile="standard")), hsb.C
     page.keyboard.press("ArrowDown")
     expect(page.locator(".hsb-static .hsb-detail")).to_contain_text("True cat, predicted automobile")
     expect(page.locator(".hsb-editor").get_by_role("alert")).to_contain_text("lost its kernel")
+    page.set_viewport_size({"width": 1300, "height": 560})
+    expect(page.locator(".hsb-static .hsb-detail")).to_be_in_viewport(ratio=1)
     assert "explorer" not in page.url
 
     subprocess.run(["jupyter-nbconvert", "--to", "html", "out.ipynb"], cwd=tmp_path, check=True)

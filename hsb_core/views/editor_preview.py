@@ -30,8 +30,8 @@ def run_as_yaml(spec: ImageSpec) -> str:
     """A coupling file with all of the run's settings, and in a comment the command that does that run."""
     coupling = copy.copy(spec.coupling)
     coupling.settings = spec.overrides
-    if callable(spec.model) or any(level.own and not is_folder(level) for level in coupling.levels):
-        return f"{to_yaml(coupling)}# No file can name your own arrays, functions or model: pass them to hsb.run.\n"
+    if spec.holds_own_code or any(level.own and not is_folder(level) for level in coupling.levels):
+        return f"{to_yaml(coupling)}# No file can name your own arrays or code: pass them to hsb.run.\n"
     options = ["--model", spec.model_name, "--profile", spec.profile, "--seed", str(spec.seed)]
     return f"{to_yaml(coupling)}# Save this as map.yml, then:\n# hsb run map.yml {shlex.join(options)}\n"
 

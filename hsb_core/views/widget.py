@@ -1,11 +1,15 @@
 """The base of the widgets: plain HTML that needs no kernel, around a picture that shows where scripts cannot run."""
 
+import base64
 import html
+import io
 import json
 import re
 import uuid
 from pathlib import Path
 from typing import Any, ClassVar
+
+from PIL import Image
 
 from hsb_core.views.style import Plot
 from hsb_core.views.tables import paragraph
@@ -15,7 +19,7 @@ STATIC = Path(__file__).parent / "static"
 IMPORT = re.compile(r'from "(\.|hsb)/(\w+\.js)"')  # "hsb/" names STATIC, for modules that lie elsewhere
 HOW_TO_START = (
     "This is a still picture. To make it live, choose Trust Notebook in JupyterLab's command palette, or run "
-    "`jupyter trust` on the notebook's file. A web page needs JavaScript."
+    "“jupyter trust” on the notebook's file. A web page needs JavaScript."
 )
 DOCUMENT = """<!doctype html>
 <html lang="en">
@@ -54,7 +58,11 @@ def sources(module: Path) -> str:
 
 
 def picture(plot: Plot, png: str, note: str = "") -> str:
-    image = f'<img alt="{html.escape(plot.description)}" src="data:image/png;base64,{png}">'
+    """The plot's `png` as an image with the same pixels in half the bytes."""
+    webp = io.BytesIO()
+    Image.open(io.BytesIO(base64.b64decode(png))).save(webp, "webp", lossless=True, quality=10, method=1)
+    source = f"data:image/webp;base64,{base64.b64encode(webp.getvalue()).decode()}"
+    image = f'<img alt="{html.escape(plot.description)}" src="{source}">'
     return f'<div class="hsb-still">{note and paragraph(note, "hsb-note")}{image}</div>'
 
 
