@@ -8,7 +8,8 @@ function fitTables() {
     const headings = [...(table.tHead?.rows[0].cells ?? [])].map((cell) => cell.textContent);
     for (const cell of table.querySelectorAll("tbody td")) {
       cell.dataset.heading = headings[cell.cellIndex] ?? "";
-      cell.classList.toggle("hsb-long", cell.textContent.length > 16);
+      cell.classList.toggle("hsb-long", cell.textContent.length > 16 || cell.querySelector("code") !== null);
+      cell.classList.toggle("hsb-blank", !cell.textContent.trim());
     }
     table.classList.add("hsb-cards");
   }

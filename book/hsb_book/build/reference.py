@@ -19,6 +19,8 @@ from hsb_core.slabs.recipe import SlabRecipe
 from hsb_core.sweeps.jobs import Job
 from hsb_core.sweeps.plan import plan
 
+CHAPTERS = ("leak", "cues", "pairings", "pairings-picks", "methods-tuning", "methods", "pretrained", "additivity")
+
 
 def _settings(model: type[Settings]) -> str:
     rows = [
@@ -47,15 +49,13 @@ def _published() -> str:
         "Du's couplings, ResNet": (DU, "resnet18"),
         "Du's couplings, MLP": (DU_COUPLED, "mlp"),
         "The ImageNet stem": ("remedies", "resnet18-imagenet-stem"),
-        **{f"`{name}`": (name, None) for name in (*SLAB_STUDIES, "leak", "cues", "pairings")},
+        **{f"`{name}`": (name, None) for name in (*SLAB_STUDIES, *CHAPTERS)},
     }
     rows = [
         " | ".join([title, *(_coverage(plan(subjects, models=model, profile=profile)) for profile in PROFILES)])
         for title, (subjects, model) in experiments.items()
     ]
-    return "\n".join(
-        f"| {row} |" for row in ["Seeds published | `quick` | `standard` | `paper`", "---|---|---|---", *rows]
-    )
+    return "\n".join(f"| {row} |" for row in ["Experiment | `quick` | `standard` | `paper`", "---|---|---|---", *rows])
 
 
 def _argument(action: argparse.Action) -> str:
@@ -63,8 +63,8 @@ def _argument(action: argparse.Action) -> str:
     value = action.metavar or action.dest.upper()
     names = [flag if action.nargs == 0 else f"{flag} {value}" for flag in action.option_strings]
     names = names or [f"{value}{' ...' * (action.nargs == '+')}"]
-    meaning = re.sub(r"(?<!\S)--[\w-]+", r"`\g<0>`", action.help or f"passed to sbatch as --{action.dest}")
-    return f"{', '.join(f'`{name}`' for name in names)}\n: {meaning}"
+    meaning = re.sub(r"(?<!\S)--[\w-]+", r"`\g<0>`", action.help or "")
+    return ", ".join(f"`{name}`" for name in names) + f"\n: {meaning}" * bool(meaning)
 
 
 def _command(name: str, parser: argparse.ArgumentParser) -> Iterator[str]:
