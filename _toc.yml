@@ -74,6 +74,9 @@ parts:
         title: "The missing control"
   - caption: Beyond the papers
     chapters:
+      - file: notebooks/pairings
+      - file: notebooks/additivity
+      - file: notebooks/pretrained
       - file: notebooks/formation
       - file: notebooks/leak
       - file: notebooks/probes

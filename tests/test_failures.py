@@ -137,7 +137,7 @@ def test_too_many_labels_for_the_explorer_give_its_picture():
     level = hsb.from_arrays(np.zeros((100, 8, 8)), range(100))
     coupling = hsb.Coupling(["mnist", level], {digit: range(10 * digit, 10 * digit + 10) for digit in range(10)})
     shown, _ = hsb.ConfusionExplorer(hsb.score(coupling, np.ones((10, 100, 100))))._repr_mimebundle_()
-    assert set(shown) == {"image/png", "text/plain"}
+    assert set(shown) == {"image/png", "text/csv", "text/plain"}
 
 
 def test_a_summary_reads_a_sweeps_own_csv(tmp_path, capsys):
