@@ -14,6 +14,7 @@ MEASURED = interfaces.ROOT / "book/measured"
 TITLES = {
     "steps": "A training step",
     "kernels": "What each CPU measure is worth",
+    "methods": "A step of each method, against plain training",
     "busy": "Beside one busy process",
     "everyday": "Everyday commands",
     "whole-runs": "Whole runs",
@@ -43,6 +44,7 @@ def main() -> None:
             tables = {
                 "steps": steps.rows(hardware),
                 "kernels": steps.each_kernel(),
+                "methods": steps.each_method(hardware),
                 "busy": busy.rows(bench),
                 "everyday": interfaces.everyday(bench),
                 "whole-runs": interfaces.whole_runs(bench),

@@ -22,7 +22,7 @@ from hsb_core.settings import stream
 from hsb_core.slabs import training as slabs
 from hsb_core.slabs.data import draw
 from hsb_core.slabs.runs import SlabSpec
-from hsb_core.training import loop, models
+from hsb_core.training import loop, models, remedies
 from hsb_core.training.hardware import Hardware
 
 Steps = Iterator[object]  # endless, with a step for each item
@@ -130,6 +130,8 @@ def ours(spec: ImageSpec, hardware: Hardware) -> Timer:
     """The loop of `hsb.run`, without its twelve looks at the monitor set."""
     train = spec.builder().train()
     network = models.build(spec.model, train.shape, len(spec.coupling.labels), spec.recipe, stream(0))
+    mistakes = stream(0).random(len(train)) < 0.1 if spec.recipe.method == "jtt" else None  # any cost the same
+    remedy = remedies.build(train, mistakes, stream(0))
 
     def seconds(count: int) -> float:
         times = []
@@ -140,7 +142,7 @@ def ours(spec: ImageSpec, hardware: Hardware) -> Timer:
                 raise InterruptedError
 
         with hardware.session(network), suppress(InterruptedError):
-            loop.train(network, train, spec.recipe, 0, hardware, progress=progress)
+            loop.train(network, train, spec.recipe, 0, hardware, progress=progress, remedy=remedy)
         return (times[1] - times[0]) / count
 
     return seconds

@@ -14,6 +14,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks import contenders
 from benchmarks.contenders import Timer, timer
 from hsb_core.runs.images import ImageSpec
+from hsb_core.settings import METHODS
 from hsb_core.slabs.runs import SlabSpec
 from hsb_core.training import devices
 from hsb_core.training.cpu import kernels, threads, winograd
@@ -75,6 +76,17 @@ def rows(hardware: Hardware) -> Iterator[list[str]]:
         slabs = SlabSpec.make("lms5", profile)
         yield _row(f"Slabs, `{profile}`, {how}", slabs, contenders.our_stack(slabs, hardware, size), hardware)
     torch.set_num_threads(before)
+
+
+def each_method(hardware: Hardware) -> Iterator[list[str]]:
+    """The smallest networks, where a method's own work weighs the most."""
+    choices = [*({"method": method} for method in METHODS), {"optimizer": "adamw"}, {"augment": "crop-flip"}]
+    yield ["Work", "`erm`, ms", *(f"`{value}`" for choice in choices[1:] for value in choice.values())]
+    for model, count in (("resnet18", 4), ("mlp", 16)):
+        settings = {"train_per_class": 1024, "leak": 0.05}
+        specs = [ImageSpec.make("mnist-cifar", model, overrides=settings | choice) for choice in choices]
+        plain, *others = _in_turns([contenders.ours(spec, hardware) for spec in specs], count)
+        yield [f"{TITLES[model]}, `quick`", _ms(plain), *(f"{time / plain:.2f}×" for time in others)]
 
 
 def _step_without(name: str | None, model: str, profile: str, count: int) -> float:
