@@ -186,10 +186,10 @@ def parser() -> argparse.ArgumentParser:
     sweep.add_argument("--threads", metavar="N", help="threads a run")
     sweep.add_argument("--on", default="local", metavar="local|slurm", help="default: local")
     cluster = sweep.add_argument_group("with --on slurm")
-    cluster.add_argument("--partition")
-    cluster.add_argument("--account")
-    cluster.add_argument("--qos")
-    cluster.add_argument("--constraint")
+    cluster.add_argument("--partition", help="passed to sbatch")
+    cluster.add_argument("--account", help="passed to sbatch")
+    cluster.add_argument("--qos", help="passed to sbatch")
+    cluster.add_argument("--constraint", help="passed to sbatch")
     cluster.add_argument("--gpus", metavar="[TYPE:]N", help="GPUs a job, each for a run of its own; default: 0")
     cluster.add_argument("--time", help="minutes or HH:MM:SS a job; default: 120")
     cluster.add_argument("--memory", metavar="8G", help="memory a job")
@@ -219,7 +219,7 @@ def parser() -> argparse.ArgumentParser:
     book.add_argument("folder", nargs="?", type=Path, default=Path(), metavar="DIR", help="default: here")
     book.add_argument("--workers", metavar="N", help="notebooks at a time; default: every core")
     init = command("init", _init, "copy the book's sources and notebooks into a new folder")
-    init.add_argument("folder", type=Path, metavar="DIR")
+    init.add_argument("folder", type=Path, metavar="DIR", help="where to copy them")
     return top
 
 
