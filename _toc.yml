@@ -76,6 +76,7 @@ parts:
     chapters:
       - file: notebooks/pairings
       - file: notebooks/additivity
+      - file: notebooks/methods
       - file: notebooks/pretrained
       - file: notebooks/formation
       - file: notebooks/leak

@@ -18,6 +18,9 @@ NOTEBOOKS = sorted(path.stem for path in (ROOT / "notebooks").glob("*.ipynb"))
 TINY_IMAGES = TINY | {"epochs": 1, "test_per_cell": 4, "train_per_class": 8}
 TINY_SLABS = {"max_steps": 10, "width": 8, "n_validation": 100}
 SPECIAL = {
+    "pairings": {"maps": 3, "overrides": TINY_IMAGES | {"image_size": 8}},
+    "methods": {"overrides": TINY_IMAGES | {"train_per_class": 20, "image_size": 8}},
+    "pretrained": {"overrides": {"epochs": 1, "test_per_cell": 1, "train_per_class": 2}},
     "leak": {"overrides": {"epochs": 1, "width": 4, "image_size": 8, "test_per_cell": 4, "batch_size": 1000}},
     "slabs_fig2": {"overrides": TINY_SLABS | {"n": 200}},
     "slabs_fig4": {"overrides": TINY_SLABS | {"n": 200}},

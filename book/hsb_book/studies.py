@@ -85,8 +85,8 @@ def picks(results: Sequence[ImageResult]) -> dict[str, ImageResult]:
 
 
 def pairings_picks(profile: str) -> Iterator[Point]:
-    yield from (Point(result.spec.coupling, seeds=3) for result in picks(published_pairings()).values())
-    yield Point("mnist-cifar", seeds=3)
+    chosen = [result.spec.coupling for result in picks(published_pairings()).values()]
+    return (Point(tree, seeds=1 if profile == "quick" else 3) for tree in (*chosen, "mnist-cifar"))
 
 
 def ten_classes(profile: str) -> Iterator[Point]:
@@ -99,12 +99,12 @@ def methods_tuning(profile: str) -> Iterator[Point]:
 
 
 def tuned(trials: Sequence[ImageResult]) -> Iterator[Point]:
-    """Each method at its better value on the validation set, the first if they tie; and the baseline."""
-    for method, (knob, _) in KNOBS.items():
-        if tried := [trial for trial in trials if trial.spec.recipe.method == method]:
-            value = max(tried, key=lambda trial: trial.metrics()["validation_worst_group"]).spec.setting(knob)
-            settings = {"method": method, knob: value, "leak": 0.05, **VALIDATED}
-            yield Point("mnist-cifar", settings, 3, analyses=("dfr",) * (method == "erm"))
+    """Each method at its better value on the validation set, or its default in a tie or untried; and the baseline."""
+    for method, (knob, values) in KNOBS.items():
+        tried = [trial for trial in trials if trial.spec.recipe.method == method]
+        best = max(tried, key=lambda trial: trial.metrics()["validation_worst_group"], default=None)
+        settings = {"method": method, knob: best.spec.setting(knob) if best else values[0], "leak": 0.05, **VALIDATED}
+        yield Point("mnist-cifar", settings, 3, analyses=("dfr",) * (method == "erm"))
     yield Point("cifar-baseline", VALIDATED, 3)
 
 

@@ -97,7 +97,10 @@ def signature(path: str) -> str:
 def measured(root: Path) -> str:
     """The tables that `python -m benchmarks` has written, and what it has not been run on."""
     files = sorted((root / "book/measured").glob("*.md"), reverse=True)
-    gaps = {"-cuda-": "The CUDA path has not been run on a GPU", "steps-cpu-bf16": "The three loops have not been compared in bf16"}
+    gaps = {
+        "-cuda-": "The CUDA path has not been run on a GPU",
+        "steps-cpu-bf16": "The three loops have not been compared in bf16",
+    }
     notes = [f"**{text}.**" for mark, text in gaps.items() if not any(mark in file.name for file in files)]
     return "\n\n".join([" ".join(notes), *(file.read_text(encoding="utf-8") for file in files)])
 

@@ -40,7 +40,8 @@ class Evidence:
 
 
 def models_of(runs: Sequence[Result]) -> str:
-    return " and ".join(dict.fromkeys(run.spec.subject.get("model", "slab networks") for run in runs))
+    *others, last = dict.fromkeys(run.spec.subject.get("model", "slab networks") for run in runs)
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def seeds_of(runs: Sequence[Result]) -> str:
