@@ -85,8 +85,8 @@ def picks(results: Sequence[ImageResult]) -> dict[str, ImageResult]:
 
 
 def pairings_picks(profile: str) -> Iterator[Point]:
-    chosen = [result.spec.coupling for result in picks(published_pairings()).values()]
-    return (Point(tree, seeds=1 if profile == "quick" else 3) for tree in (*chosen, "mnist-cifar"))
+    chosen: list[CouplingLike] = [result.spec.coupling for result in picks(published_pairings()).values()]
+    return (Point(tree, seeds=1 if profile == "quick" else 3) for tree in [*chosen, "mnist-cifar"])
 
 
 def ten_classes(profile: str) -> Iterator[Point]:
