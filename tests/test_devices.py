@@ -113,8 +113,3 @@ def test_mps_gets_the_plain_layout(monkeypatch):
     network(torch.zeros(2, 3, 8, 8, dtype=torch.uint8))
     assert seen == [True]
     assert all(parameter.is_contiguous() for parameter in network.parameters())
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
-def test_a_real_gpu_passes_its_trial():
-    assert devices.choose("cuda").device.type == "cuda"

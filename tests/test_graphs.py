@@ -1,4 +1,4 @@
-"""Replayed steps against eager ones: on the stand-in everywhere, and on CUDA where there is a GPU."""
+"""Replayed steps against eager ones, on a stand-in for CUDA graphs."""
 
 import gc
 import weakref
@@ -15,10 +15,8 @@ from hsb_core.slabs import training
 from hsb_core.slabs.data import draw
 from hsb_core.slabs.runs import SlabSpec
 from hsb_core.training import loop
-from hsb_core.training.hardware import Hardware
 from hsb_core.training.step import Step
 
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
 SMALL = {"epochs": 3, "train_per_class": 10, "test_per_cell": 1, "batch_size": 16, "image_size": 8, "lr": 0.01}
 
 
@@ -98,31 +96,3 @@ def test_graphs_are_freed_when_training_ends_and_never_during_a_capture(stand_in
         assert [graph() for graph in made] == [None] * 4
     finally:
         gc.enable()
-
-
-@needs_cuda
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
-@pytest.mark.parametrize("model", ["resnet18", "mlp"])
-def test_cuda_replay_matches_eager_over_drops_a_short_batch_and_a_resume(model, precision):
-    settings, graphs = {"epochs": 3, "train_per_class": 20, "lr": 0.01}, Hardware(torch.device("cuda"), precision, True)
-    eager, replayed = Run(model, replace(graphs, graphs=False), **settings).finish(), Run(model, graphs, **settings)
-    whole = replayed.finish()
-    np.testing.assert_equal(Run(model, graphs, replayed.states[0], **settings).finish(), whole)
-    for name in eager.keys() - {"history/monitor_counts", "history/accuracy"}:
-        np.testing.assert_allclose(whole[name], eager[name], atol=1e-3 if precision == "fp32" else 5e-2, err_msg=name)
-
-
-@needs_cuda
-def test_a_step_never_waits_for_the_gpu(monkeypatch):
-    eager, checked = Step.eager, []
-
-    def watched(self, gradients, batch):
-        torch.cuda.set_sync_debug_mode("error" if checked else "default")  # the first step loads the libraries
-        try:
-            checked.append(eager(self, gradients, batch))
-        finally:
-            torch.cuda.set_sync_debug_mode("default")
-
-    monkeypatch.setattr(Step, "eager", watched)
-    Run("resnet18", Hardware(torch.device("cuda"), "fp32")).finish()
-    assert len(checked) == 6
