@@ -106,7 +106,8 @@ def careful(spec: ImageSpec | SlabSpec, hardware: Hardware) -> Steps:
     forward = model
     if device.type == "cuda":
         torch.compiler.reset()  # past its limit of recompilations, Dynamo would leave later rows uncompiled
-        forward = torch.compile(model)
+        torch.backends.cudnn.benchmark = True
+        forward = torch.compile(model, mode="reduce-overhead")
     while True:
         for rows in torch.randperm(len(y), device=device)[: len(y) // size * size].split(size):
             optimiser.zero_grad()

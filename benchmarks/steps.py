@@ -20,7 +20,7 @@ from hsb_core.training import devices
 from hsb_core.training.cpu import kernels, threads, winograd
 from hsb_core.training.hardware import Hardware
 
-ROUNDS = 5
+ROUNDS, GPU_STEPS = 5, 40
 SAMPLE = {"data": "sample", "train_per_class": 4096}  # whole batches, and no download
 TITLES = {"resnet18": "ResNet-18", "resnet18-imagenet-stem": "ImageNet stem", "mlp": "MLP"}
 PLAIN_LAYERS = {kind: kernel for kind, kernel in kernels.KERNELS.items() if kind.__module__.startswith("torch.")}
@@ -56,7 +56,7 @@ def _flops(spec: ImageSpec | SlabSpec) -> int:
 
 def _row(title: str, spec: ImageSpec | SlabSpec, ours: Timer, hardware: Hardware) -> list[str]:
     flops = _flops(spec)
-    count = 200 if hardware.device.type == "cuda" else min(200, max(1, round(3e10 / flops)))
+    count = GPU_STEPS if hardware.device.type == "cuda" else min(200, max(1, round(3e10 / flops)))
     others = [timer(loop(spec, hardware), hardware) for loop in (contenders.textbook, contenders.careful)]
     *theirs, our_time = times = _in_turns([*others, ours], count)
     share = f"{100 * flops / our_time / ceiling(hardware):.0f}%"
@@ -82,7 +82,8 @@ def each_method(hardware: Hardware) -> Iterator[list[str]]:
     """The smallest networks, where a method's own work weighs the most."""
     choices = [*({"method": method} for method in METHODS), {"optimizer": "adamw"}, {"augment": "crop-flip"}]
     yield ["Work", "`erm`, ms", *(f"`{value}`" for choice in choices[1:] for value in choice.values())]
-    for model, count in (("resnet18", 4), ("mlp", 16)):
+    for model, cpu_steps in (("resnet18", 4), ("mlp", 16)):
+        count = GPU_STEPS if hardware.device.type == "cuda" else cpu_steps
         settings = {"train_per_class": 1024, "leak": 0.05}
         specs = [ImageSpec.make("mnist-cifar", model, overrides=settings | choice) for choice in choices]
         plain, *others = _in_turns([contenders.ours(spec, hardware) for spec in specs], count)
