@@ -61,7 +61,7 @@ def test_a_link_and_back_restore_the_view_and_its_downloads_are_that_view(show):
     page.get_by_role("button", name="Copy link").click()
     link, (step, early) = page.evaluate("navigator.clipboard.readText()"), list(runs[1].history.items())[4]
     page.goto(f"{opened}?explorer.seed=9&explorer.step=x&explorer.cell=9-9-9")
-    assert "seed 0" in page.locator(".hsb-caption").inner_text()
+    assert "seed 0" in page.locator(".hsb-caption").first.inner_text()
     for arrive in (lambda: page.goto(link), lambda: (page.goto(opened), page.go_back())):
         arrive()
         assert cells(page) == list(map(str, early.counts.ravel()))
@@ -149,7 +149,7 @@ def test_an_audit_with_too_many_classes_shows_its_scores(show):
     audit = hsb.audit(pd.DataFrame(dict.fromkeys(["cue", "y", "said"], range(50))), "y", "said", ["cue"])
     page = show(hsb.ConfusionExplorer(audit))
     assert "Accuracy 100.0" in page.locator(".hsb-metrics").inner_text()
-    assert "too many to draw" in page.locator(".hsb-caption").inner_text()
+    assert "too many to draw" in page.locator(".hsb-caption").first.inner_text()
 
 
 def test_the_explorers_images_are_examples_that_landed_in_that_cell():
