@@ -26,6 +26,7 @@ def test_every_published_file_opens_belongs_to_the_catalog_and_is_full_size():
     planned = [job for profile in PROFILES for job in plan(list(STUDIES), profile=profile)]
     planned += [job for profile in PROFILES for job in plan("all", models=list(WIDTHS), profile=profile)]
     families = {job.spec.family for job in planned}
+    families |= {job.spec.first_run().family for job in planned if job.spec.overrides.get("method") == "jtt"}
     for path in PUBLISHED.iterdir():
         opened, name = hsb.load(path), path.name.split(".")[0]
         run = hsb.load(PUBLISHED / f"{name}.npz")

@@ -14,7 +14,12 @@ from hsb_book.live import networks
 from hsb_core.writing import replacing, writable_folder
 
 GLOSSARY = "book/glossary"
-FOLDED = {"parameters": "parameters", "injected-parameters": "this page's values", "setup": "set-up"}  # by tag
+FOLDED = {  # by tag
+    "parameters": "parameters",
+    "injected-parameters": "this page's values",
+    "setup": "set-up",
+    "working": "the code",
+}
 
 
 def _notebook(root: Path, path: Path) -> dict[str, Any]:
