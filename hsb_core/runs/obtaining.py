@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from hsb_core.errors import HSBError
-from hsb_core.runs.spec import ItsResult, Progress, Spec
+from hsb_core.runs.spec import Progress, Result, Spec
 from hsb_core.runs.store import Store
 from hsb_core.settings import check_device, coerce
 
 
-def obtain_together(
+def obtain_together[ItsResult: Result](
     specs: Sequence[Spec[ItsResult]], store: Store, device: str, retrain: bool = False, progress: Progress | None = None
 ) -> dict[str, ItsResult | HSBError]:
     """The results of runs of one stack, by name. Those that are not stored train at once."""
@@ -34,7 +34,7 @@ def obtain_together(
     return outcomes
 
 
-def obtain(
+def obtain[ItsResult: Result](
     spec: Spec[ItsResult], store: Store, device: str = "auto", retrain: bool = False, progress: Progress | None = None
 ) -> ItsResult:
     device, retrain = check_device(device), coerce(retrain, bool, "retrain")

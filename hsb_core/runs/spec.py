@@ -4,14 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 from hsb_core.errors import HSBError
 from hsb_core.runs.store import Content, Record, Store, key
 from hsb_core.settings import Settings
 
 Progress = Callable[[int, int], object]  # (steps done, steps in all); it may raise to stop the run
-ItsResult = TypeVar("ItsResult", bound="Result", covariant=True)
 
 
 def describe_overrides(overrides: Mapping[str, Any]) -> str:
@@ -26,7 +25,7 @@ def marked(text: str, overrides: Mapping[str, Any]) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Spec(ABC, Generic[ItsResult]):
+class Spec[ItsResult: "Result"](ABC):
     kind: ClassVar[str]
     revision: ClassVar[int]  # goes up only when a fix changes what a run means
     analyses: ClassVar[tuple[str, ...]] = ()  # what can be computed from its weights

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from contextvars import copy_context
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -16,10 +15,11 @@ from hsb_core.training.hardware import Hardware
 from hsb_core.training.network import Network
 
 CPU_BATCH_PIXELS, GPU_BATCH_PIXELS = 100 * 32**2, 2048 * 32**2
-Value = TypeVar("Value")
 
 
-def evaluate(network: Network, examples: ImageSet, hardware: Hardware, read: Callable[[Tensor], Value]) -> list[Value]:
+def evaluate[Value](
+    network: Network, examples: ImageSet, hardware: Hardware, read: Callable[[Tensor], Value]
+) -> list[Value]:
     """`read` of each batch's logits, in eval mode. A test set is never whole in memory.
 
     On a CPU a built-in network takes several batches at once, so `read` is called on the thread that had the batch.

@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from queue import SimpleQueue
-from typing import Generic, TypeVar
 
 import loky
 import psutil
@@ -22,13 +21,11 @@ from threadpoolctl import threadpool_limits
 PART_FLOPS = 20e6  # the least work that repays waking a helper
 MOST_PARTS = 16
 
-Item = TypeVar("Item")
-Value = TypeVar("Value")
 _offers: "ContextVar[SimpleQueue[Task | None] | None]" = ContextVar("offers", default=None)
 IS_PART = ContextVar("IS_PART", default=False)  # set by work that is one of many already, and is not cut again
 
 
-class Task(Generic[Value]):
+class Task[Value]:
     """A call, made by the first thread that gets to it. Helpers record no gradients."""
 
     def __init__(self, call: Callable[[], Value], offer: bool = True) -> None:
@@ -49,7 +46,7 @@ class Task(Generic[Value]):
                 self.ended.release()
 
 
-def finish(tasks: list[Task[Value]]) -> list[Value]:
+def finish[Value](tasks: list[Task[Value]]) -> list[Value]:
     """Do the tasks that are still free, from the last, and wait for the others."""
     for task in reversed(tasks):
         task.attempt()
@@ -60,7 +57,7 @@ def finish(tasks: list[Task[Value]]) -> list[Value]:
     return [task.value for task in tasks]
 
 
-def share(function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
+def share[Item, Value](function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
     """`function` of each item, in order."""
     *offered, kept = [partial(function, item) for item in items]
     if not offered or not _offers.get():
