@@ -190,7 +190,7 @@ class Builder:
     def repaired(self, most: int = MOST_FITTED) -> ImageSet:
         """The images that training used, paired uniformly and in folds, in at most about `most` examples."""
         train = self.train()
-        rows = min(np.bincount(train.labels).max(), max(FOLDS, most // self.coupling.n_cells))
+        rows = min(int(np.bincount(train.labels).max()), max(FOLDS, most // self.coupling.n_cells))
         return self._foldable(self._crossed("train", rows, train, folded=True), "training")
 
     def _foldable(self, examples: ImageSet, split: str) -> ImageSet:
