@@ -41,7 +41,7 @@ def _fit(features: np.ndarray, labels: np.ndarray, strength: float) -> np.ndarra
     x, y = features.reshape(-1, features.shape[-1]).astype(float), np.repeat(labels, features.shape[1])
     columns = []
     for label in range(labels.max() + 1):
-        model = LogisticRegression(C=strength, l1_ratio=1, solver="liblinear", tol=1e-3, random_state=0)
+        model = LogisticRegression(alpha=1 / strength, l1_ratio=1, tol=1e-3)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # separable data never converges
             model.fit(x, y == label)
         columns.append(np.append(model.coef_, model.intercept_))
