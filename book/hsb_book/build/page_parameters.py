@@ -16,7 +16,7 @@ from hsb_core.runs.store import PUBLISHED, open_store
 from hsb_core.sweeps.plan import plan
 
 
-def _published(runs: dict[str, Any], profile: str, seeds: int | None = None) -> bool:
+def _published(runs: dict[str, Any], profile: str, seeds: int | None) -> bool:
     return all(
         job.load(open_store(PUBLISHED)) for job in plan(profile=profile, seeds=seeds, usual_analyses=False, **runs)
     )
@@ -26,8 +26,10 @@ def of(notebook: Path) -> dict[str, Any]:
     chosen: dict[str, Any] = {}
     for entry, runs in json.loads(notebook.read_bytes())["metadata"].get("hsb", {}).items():
         prefix = entry.removesuffix("runs")
-        if profile := next((profile for profile in FULLEST_FIRST if _published(runs, profile)), None):
+        takes_seeds = f"{prefix}seeds" in papermill.inspect_notebook(notebook)
+        needed = 0 if takes_seeds else None  # the first seed, or all that its study has
+        if profile := next((profile for profile in FULLEST_FIRST if _published(runs, profile, needed)), None):
             chosen[f"{prefix}profile"] = profile
-            if f"{prefix}seeds" in papermill.inspect_notebook(notebook):
+            if takes_seeds:
                 chosen[f"{prefix}seeds"] = next(n for n in itertools.count() if not _published(runs, profile, n))
     return chosen
