@@ -32,7 +32,7 @@ def thread_limits(threads: int) -> dict[str, str]:
     return {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "MKL", "OPENBLAS")}
 
 
-def _quiet() -> bool:
+def quiet() -> bool:
     return QUIET.get() or bool(os.environ.get("HSB_QUIET"))
 
 
@@ -72,7 +72,7 @@ class _NotebookBar(tqdm):
 
 def say(message: str) -> None:
     """Write to the terminal, and in a notebook also to the cell."""
-    if _quiet():
+    if quiet():
         return
     if _in_kernel():
         print(message, flush=True)
@@ -91,7 +91,7 @@ def bar(total: int, label: str, unit: str, initial: int = 0, items: Iterable[Any
         unit=unit,
         unit_scale=unit == "B",
         file=file,
-        disable=_quiet(),
+        disable=quiet(),
         mininterval=1 if notebook else 0.2 if live else 5,
         delay=0.5,
         ncols=None if live else 100,

@@ -1,6 +1,8 @@
 """Pretrained image networks from the Hugging Face hub, with a new linear head."""
 
 from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -10,6 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from hsb_core.environment import quiet
 from hsb_core.errors import HSBError
 from hsb_core.training.network import Network
 
@@ -33,24 +36,36 @@ def _input(processor: Any) -> tuple[int, list[float], list[float]]:
     return sides.get("height") or sides["shortest_edge"], processor.image_mean, processor.image_std
 
 
+@contextmanager
+def _hushed() -> Iterator[None]:
+    """Without transformers' warning of the last layer, which is left out on purpose, or its bar for reading a file."""
+    from huggingface_hub.utils import disable_progress_bars
+    from transformers.utils import logging
+
+    with ExitStack() as undo:
+        undo.callback(logging.set_verbosity, logging.get_verbosity())
+        logging.set_verbosity_error()
+        undo.callback(logging.set_tqdm_hook, logging.set_tqdm_hook(lambda _, args, __: logging.EmptyTqdm(*args)))
+        if quiet():
+            undo.enter_context(disable_progress_bars())  # those of a download
+        yield
+
+
 def download(name: str) -> Download:
     try:
         from transformers import AutoImageProcessor, AutoModel, utils
     except ImportError:
         raise HSBError('Pretrained networks need an extra: run pip install ".[pretrained]" in the checkout.') from None
-    verbosity = utils.logging.get_verbosity()
-    utils.logging.set_verbosity_error()  # it would warn of the last layer, which is left out on purpose
+    options = {"dtype": torch.float32, "output_loading_info": True, "trust_remote_code": False}
     try:
-        processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
-        options = {"dtype": torch.float32, "output_loading_info": True, "trust_remote_code": False}
-        model, loading = AutoModel.from_pretrained(name, **options)
-        revision = Path(utils.cached_file(name, "config.json")).parent.name
+        with _hushed():
+            processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+            model, loading = AutoModel.from_pretrained(name, **options)
+            revision = Path(utils.cached_file(name, "config.json")).parent.name
     except (OSError, ValueError):
         raise HSBError(
             f"Cannot get an image network called {name!r} from Hugging Face: check the name and the connection."
         ) from None
-    finally:
-        utils.logging.set_verbosity(verbosity)
     return Download(model, set(loading["missing_keys"]), revision, *_input(processor))
 
 
