@@ -3,10 +3,11 @@
 import base64
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
+from hsb_core.errors import HSBError
 from hsb_core.runs.images import ImageResult, ImageSpec
 from hsb_core.runs.store import Store
 
@@ -17,11 +18,15 @@ WEIGHTS_FILE = "live-weights.js"
 Layer = dict[str, Any]
 
 
+def _missing(spec: ImageSpec) -> NoReturn:
+    raise HSBError(f"{HOME / 'results'} lacks a live network ({spec}): install the package again.")
+
+
 def results() -> list[ImageResult]:
     """The network that trained with digits, and the one that never saw any."""
     store = Store(HOME / "results", HOME)
-    found = [ImageSpec.make(name, profile=PROFILE, seed=SEED).find(store) for name in COUPLINGS]
-    return [result for result in found if result]
+    specs = [ImageSpec.make(name, profile=PROFILE, seed=SEED) for name in COUPLINGS]
+    return [spec.find(store) or _missing(spec) for spec in specs]
 
 
 def _convolution(weight: np.ndarray, bias: np.ndarray, **wiring: Any) -> Layer:
