@@ -3,6 +3,7 @@
 import http.server
 import os
 import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -11,6 +12,8 @@ import torch
 import torch.nn.functional as F
 
 import hsb_core as hsb
+from hsb_core.runs.images import ImageSpec
+from hsb_core.sweeps.plan import plan
 from hsb_core.training.pretrained import Backbone
 
 MODEL = "hf:timm/resnet18.a1_in1k"
@@ -46,6 +49,24 @@ def test_fine_tuning_moves_the_weights_and_the_batch_norm_statistics():
     tuned, before = result.model().body.backbone.model.timm_model, original()
     assert 0 < (tuned.conv1.weight - before.conv1.weight).abs().max() < 1e-3
     assert not torch.equal(tuned.bn1.running_mean, before.bn1.running_mean)
+
+
+def test_a_quiet_run_says_nothing_while_it_downloads_and_loads(tmp_path):
+    code = f"from hsb_core.training.pretrained import download; download({MODEL.removeprefix('hf:')!r})"
+    env = os.environ | {"HSB_QUIET": "1", "HF_HOME": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True, check=True)
+    assert "%|" not in done.stderr
+
+
+def test_own_pictures_reach_a_pretrained_network_with_their_detail():
+    pictures = np.random.default_rng(0).integers(0, 256, (20, 3, 112, 112), np.uint8)
+    own = hsb.from_arrays(pictures, ["a", "b", "c", "d"] * 5)
+    small, large = plan(hsb.Coupling(["mnist", own], {1: ["a", "b"], 2: ["c", "d"]}), models=["mlp", MODEL])
+    assert small.spec.recipe.image_size == 32
+    image, _ = large.spec.builder().train()[0]
+    assert image.shape == (3, 224, 224)
+    assert any(np.array_equal(image[:, :112, 112:], picture) for picture in pictures)
+    assert ImageSpec.make("mnist-cifar", MODEL).recipe.image_size == 32
 
 
 def test_the_square_layout_is_the_stacked_tiles_in_a_grid():

@@ -103,10 +103,13 @@ class Coupling(Hierarchy):
     def __repr__(self) -> str:
         return f"Coupling({list(self.level_names)}, {self.tree})"
 
+    @property
+    def has_own_images(self) -> bool:
+        return any(level.own and isinstance(level, Source) for level in self.levels)
+
     def defaults(self, profile: str) -> dict[str, Any]:
         """A profile's settings for this coupling. With own images, the sizes follow the data."""
-        has_own = any(level.own and isinstance(level, Source) for level in self.levels)
-        return PROFILES[profile] | ({"train_per_class": "all", "test_per_cell": "all"} if has_own else {})
+        return PROFILES[profile] | ({"train_per_class": "all", "test_per_cell": "all"} if self.has_own_images else {})
 
     def read(self, recipe: Recipe) -> Self:
         """This coupling with the user's data loaded and fingerprinted, as it is now."""

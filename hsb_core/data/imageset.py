@@ -27,6 +27,11 @@ def image_sides(sources: int, recipe: Recipe) -> tuple[int, int]:
     return rows * recipe.image_size, columns * recipe.image_size
 
 
+def tile_size(coupling: Hierarchy, side: int) -> int:
+    """The `image_size` at which the square layout is `side` pixels wide."""
+    return side // _grid(sum(isinstance(level, Source) for level in coupling.levels), "square")[0]
+
+
 def image_shape(coupling: Hierarchy, recipe: Recipe) -> tuple[int, int, int]:
     sources, size = [level for level in coupling.levels if isinstance(level, Source)], recipe.image_size
     if recipe.layout != "channels":

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hsb_core.data.coupling import Coupling
-from hsb_core.data.imageset import image_shape
+from hsb_core.data.imageset import image_shape, tile_size
 from hsb_core.errors import HSBError
 from hsb_core.runs.image_training import Model
 from hsb_core.settings import WIDTHS, Recipe, hub_name
@@ -18,6 +18,7 @@ OF_METHODS: dict[object, dict[str, Any]] = {
 }
 OF_ADAMW = {"lr": 1e-3, "weight_decay": 0.01}
 OF_PRETRAINED = {"layout": "square", "optimizer": "adamw"}
+PRETRAINED_SIDE = 224  # the usual input; a network's own is known only after its download
 FINE_TUNING_RATES = {"adamw": 3e-5, "sgd": 1e-3}  # a rate for new weights would undo the pretraining
 
 
@@ -27,7 +28,7 @@ def settle(
     """The recipe, and the defaults that it has for what was not set."""
     defaults = tree.defaults(profile)
     if hub_name(model):
-        defaults |= OF_PRETRAINED
+        defaults |= OF_PRETRAINED | ({"image_size": tile_size(tree, PRETRAINED_SIDE)} if tree.has_own_images else {})
     elif isinstance(model, str):
         defaults["width"] = WIDTHS[model][profile]
     chosen = Recipe.checked(defaults, tree.settings, overrides)

@@ -14,7 +14,7 @@ from hsb_core.names import choose, match
 from hsb_core.runs.analyses import ANALYSES
 from hsb_core.runs.image_training import Model
 from hsb_core.runs.images import renamed
-from hsb_core.settings import PROFILES, Count, Seed, coerce
+from hsb_core.settings import PROFILES, Count, Seed, coerce, hub_name
 from hsb_core.slabs.data import DATASETS
 from hsb_core.sweeps.jobs import Job
 
@@ -91,7 +91,8 @@ def plan(
     for point, model, values in itertools.product(points, each_model, itertools.product(*axes.values())):
         settings = {**point.settings, **fixed, **dict(zip(axes, values, strict=True))}
         first, *others = chosen or range(first_seed, first_seed + point.seeds)
-        source, model = (id(point.subject), str(settings.get("image_size"))), point.model if model is None else model
+        model = point.model if model is None else model
+        source = id(point.subject), str(settings.get("image_size")), bool(hub_name(model))  # which has its own size
         made = make_spec(loaded.get(source, point.subject), model, profile, first, settings, cache_key)
         loaded[source] = getattr(made, "coupling", point.subject)
         for spec in (made, *(made.with_seed(seed) for seed in others)):
