@@ -1,5 +1,7 @@
 """The answers of the chapters on pairings, methods, pretrained networks and additivity."""
 
+import math
+
 from answers import Runs, expect_answer, published
 
 import hsb_core as hsb
@@ -43,12 +45,13 @@ def test_methods():
     worst = {method: trained.of(method=method).mean("worst_group") for method in METHODS}
     repaired = trained.of(method="erm").mean(lambda run: hsb.dfr(run).repaired.worst_group)
     best = max(worst.values())
-    assert best < baseline / 2
-    assert best < repaired < baseline
-    assert min(trained.values(lambda run: run.gates[0])) > 75
+    at_end = max(trained.of(method=method).mean(lambda run: run.worst_group_by_epoch[-1]) for method in METHODS)
+    assert 2 * max(worst["erm"], at_end) < best < repaired < baseline
+    assert all(run.epoch < len(run.loss) / 2 for run in trained.of(method=max(worst, key=worst.get)))
     text = (
-        f"**Not at this size: with the best of the methods the hardest group is still only {best:.0f}% right, against "
-        f"{worst['erm']:.0f}% with plain training and {baseline:.0f}% for a network that never saw a digit.** "
+        f"**Partly, and only if it stops early: with the best of the methods the hardest group is {best:.0f}% right, "
+        f"against {worst['erm']:.0f}% with plain training and {baseline:.0f}% for a network that never saw a digit.** "
+        f"Trained to the end, no method passes {math.ceil(at_end)}% on the validation set. "
         f"A new last layer, fitted on unbiased data, reaches {repaired:.0f}%."
     )
     expect_answer("methods", text, runs)

@@ -180,8 +180,8 @@ def test_selection_keeps_the_epoch_that_is_best_on_validation():
     assert best < 5
     np.testing.assert_equal(run.network.weights(), {name: run.states[best][name] for name in run.network.weights()})
     result = hsb.run("mnist-cifar", small, overrides=TINY | settings | {"width": None, "precision": "fp32"})
-    assert result.validation.worst_group == max(result.record.arrays["worst_group"])
-    assert result.record.arrays["worst_group"][result.epoch - 1] == result.validation.worst_group
+    assert result.validation.worst_group == max(result.worst_group_by_epoch)
+    assert result.worst_group_by_epoch[result.epoch - 1] == result.validation.worst_group
 
 
 def test_a_default_that_a_choice_brings_is_the_same_run_when_spelled_out():

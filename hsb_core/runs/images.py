@@ -217,9 +217,10 @@ class ImageResult(RunScore, Result):
         steps = zip(arrays["monitor_steps"].tolist(), arrays["monitor_counts"], strict=True)
         self.history = {step: Score(spec.coupling, counts) for step, counts in steps}
         self.validation = Score(spec.coupling, arrays["validation_counts"]) if spec.recipe.validation else None
-        worst = arrays.get("worst_group", np.zeros(len(self.loss)))
+        #: The worst cell's accuracy on the validation set after each epoch. It is NaN unless it selects the epoch.
+        self.worst_group_by_epoch = worst = arrays.get("worst_group", np.full(len(self.loss), np.nan))
         #: The epoch, counted from 1, whose weights were tested and kept.
-        self.epoch = len(worst) - int(worst[::-1].argmax())
+        self.epoch = len(worst) - int(np.nan_to_num(worst)[::-1].argmax())
 
     @property
     def weights_path(self) -> Path:
