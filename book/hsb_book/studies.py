@@ -17,6 +17,7 @@ Study = Callable[[str], Iterator[Point]]  # of a profile
 AS_PRINTED = {"depth": 1, "lr": 0.3, "momentum": 0.0}  # the slab network of the paper's text, not of its code
 BALANCED = {"lms5": 2 / 3, "lms7": 1 / 2}  # the P⁺ that makes all positive slabs equally likely
 DEFAULT_SIDE = {"lms5": 1 / 4, "lms7": 1 / 8}
+SIZES_CAP = 80_000  # the authors stop their sweep over training sizes earlier than the others
 LEAKS = (0.0, 0.001, 0.01, 0.05, 0.2, 0.5)
 CUE_PAIRS = (("patch-mnist", "mnist-patch"), ("patch-cifar", "cifar-patch"), ("mnist-cifar", "cifar-mnist"))
 VALIDATED: dict[str, Any] = {"validation": 0.1, "select": "worst-group"}
@@ -137,9 +138,10 @@ def dimensions(profile: str) -> Iterator[Point]:
 
 
 def sizes(profile: str) -> Iterator[Point]:
+    cap = {"max_steps": SIZES_CAP} if profile == "paper" else {}
     for dataset, thousands in (("lms5", (5, 10, 20, 50, 200)), ("lms7", (20, 50, 100, 200, 500))):
         values = [1000 * k for k in thousands if profile != "quick" or k in (thousands[0], 50, 200)]
-        yield from _along(dataset, "n", values, _seeds(profile, 3))
+        yield from _along(dataset, "n", values, _seeds(profile, 3), **cap)
 
 
 def sides(profile: str, activations: Sequence[str] = ("relu", "tanh", "sigmoid")) -> Iterator[Point]:
@@ -147,8 +149,9 @@ def sides(profile: str, activations: Sequence[str] = ("relu", "tanh", "sigmoid")
     for dataset in BALANCED:
         values = (DEFAULT_SIDE[dataset], BALANCED[dataset], 0.9) if profile == "quick" else grid
         for activation in activations:
-            seeds = _seeds(profile, 1 if activation == "sigmoid" else 3)
-            yield from _along(dataset, "p_plus", values, seeds, activation=activation)
+            for value in values:
+                sparse = activation == "sigmoid" and value not in (DEFAULT_SIDE[dataset], BALANCED[dataset])
+                yield Point(dataset, {"activation": activation, "p_plus": value}, _seeds(profile, 1 if sparse else 3))
 
 
 def noise(profile: str) -> Iterator[Point]:

@@ -7,9 +7,11 @@ from pydantic import Field
 from hsb_core.settings import Count, NonNegative, Positive, Precision, Seed, Share
 from hsb_core.slabs.data import DATASETS, SlabSettings
 
+CAPS = {"lms5": 250_000, "lms7": 250_000, "ms57": 100_000}  # the steps at which the authors' code gives up
+
 
 class SlabRecipe(SlabSettings):
-    """Slab data and its training. The defaults follow Gong and Fu's code, but for a lower cap."""
+    """Slab data and its training. The defaults follow Gong and Fu's code, but for the cap."""
 
     n_validation: Count = Field(10_000, description="Validation rows")
     depth: Count = Field(2, description="Hidden layers")
@@ -34,4 +36,5 @@ class SlabRecipe(SlabSettings):
 
 def slab_defaults(dataset: str, profile: str) -> dict[str, Any]:
     training = {"lr": 0.1, "momentum": 0.9, "max_steps": 30_000} if dataset == "ms57" else {}
-    return DATASETS[dataset] | training | ({"width": 100, "max_steps": 10_000} if profile == "quick" else {})
+    sizes = {"quick": {"width": 100, "max_steps": 10_000}, "standard": {}, "paper": {"max_steps": CAPS[dataset]}}
+    return DATASETS[dataset] | training | sizes[profile]

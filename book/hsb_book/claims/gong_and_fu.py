@@ -10,10 +10,7 @@ from hsb_book import studies
 from hsb_book.claims.checks import Check, Claim, gap
 from hsb_book.claims.evidence import Evidence
 from hsb_core.slabs.data import DATASETS
-
-# The step caps in the authors' code: of each dataset, and of the sweep over training sizes.
-CAPS = {"lms5": 250_000, "lms7": 250_000, "ms57": 100_000}
-SIZES_CAP = 80_000
+from hsb_core.slabs.recipe import CAPS
 
 Settings = dict[str, Any]
 
@@ -93,7 +90,7 @@ def claims() -> Iterator[Claim]:
         yield _claim("More predictive dimensions make it worse", dataset, dataset, "fig2", worse)
     for dataset in studies.BALANCED:
         no_better = partial(_ends, studies.sizes, "n", -1, "<")
-        yield replace(_claim("More data does not help", dataset, dataset, "fig3", no_better), cap=SIZES_CAP)
+        yield replace(_claim("More data does not help", dataset, dataset, "fig3", no_better), cap=studies.SIZES_CAP)
     for dataset in studies.BALANCED:
         for activation, figures in (("relu", "fig4 fig3"), ("tanh", "fig4"), ("sigmoid", "fig4")):
             variant = f"{dataset}, {activation}"
