@@ -2,6 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
+from answers import published
 from conftest import ROOT
 
 import hsb_core as hsb
@@ -9,10 +10,12 @@ from hsb_book.build import page_parameters
 from hsb_book.claims.judging import scorecard
 from hsb_book.claims.remarks import remarks
 from hsb_book.figures import ranking
+from hsb_book.live import networks
 from hsb_book.studies import STUDIES
 from hsb_core.runs.images import ImageResult
 from hsb_core.runs.store import PUBLISHED
 from hsb_core.settings import PROFILES, WIDTHS
+from hsb_core.sweeps.jobs import Job
 from hsb_core.sweeps.plan import plan
 
 SIZES = {"quick": (400, 100, 18), "standard": (5000, 1000, 15), "paper": (5000, 1000, 150)}
@@ -27,6 +30,8 @@ def test_every_published_file_opens_belongs_to_the_catalog_and_is_full_size():
     planned += [job for profile in PROFILES for job in plan("all", models=list(WIDTHS), profile=profile)]
     families = {job.spec.family for job in planned}
     families |= {job.spec.first_run().family for job in planned if job.spec.overrides.get("method") == "jtt"}
+    slab_pages = [path.stem for path in ROOT.glob("notebooks/slabs_*.ipynb") if page_parameters.of(path)]
+    families |= {run.spec.family for page in slab_pages for run in published(page)}  # some are at a lower cap
     for path in PUBLISHED.iterdir():
         opened, name = hsb.load(path), path.name.split(".")[0]
         run = hsb.load(PUBLISHED / f"{name}.npz")
@@ -60,6 +65,37 @@ def test_a_page_takes_the_fullest_profile_that_has_all_its_runs(tmp_path, monkey
         chosen.append(tuple(page_parameters.of(ROOT / "notebooks/fig5.ipynb").values()))
     assert chosen == [("quick", 1), ("quick", 1), ("standard", 2), ("standard", 3)]
     assert page_parameters.of(ROOT / "notebooks/fig10.ipynb") == {}  # it needs DFR too
+
+
+def test_a_slab_page_takes_the_highest_cap_that_has_all_its_runs(monkeypatch):
+    stored, chosen = set(), []
+    monkeypatch.setattr(Job, "load", lambda job, store: job.spec.name in stored)
+    for profile, overrides in (("standard", {}), ("paper", {"max_steps": 30_000}), ("paper", {})):
+        stored |= {job.spec.name for job in plan("slabs-noise", profile=profile, overrides=overrides)}
+        chosen.append(page_parameters.of(ROOT / "notebooks/slabs_fig5.ipynb"))
+    assert chosen == [
+        {"profile": "standard"},
+        {"profile": "paper", "overrides": {"max_steps": 30_000}},
+        {"profile": "paper"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("study", "caps"),
+    [
+        ("slabs-defaults", {"lms5": 250_000, "lms7": 250_000, "ms57": 100_000}),
+        ("slabs-sizes", {"lms5": 80_000, "lms7": 80_000}),
+        ("slabs-noise", {"ms57": 100_000}),
+    ],
+)
+def test_the_paper_profile_has_the_authors_step_caps(study, caps):
+    assert {(job.spec.dataset, job.spec.recipe.max_steps) for job in plan(study, profile="paper")} == caps.items()
+
+
+def test_a_missing_live_network_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(networks, "HOME", tmp_path)
+    with pytest.raises(hsb.HSBError, match=r"lacks a live network \(mnist-cifar"):
+        networks.results()
 
 
 @pytest.mark.parametrize(("images", "expected"), [(100, "mnist"), (2, "no clear order")])
