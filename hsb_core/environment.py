@@ -79,10 +79,16 @@ def say(message: str) -> None:
     tqdm.write(message, file=_terminal())
 
 
-def bar(total: int, label: str, unit: str, initial: int = 0, items: Iterable[Any] | None = None) -> "tqdm[Any]":
-    """A progress bar with the time left. Logs and notebooks get few updates, and short work none."""
+def bar(
+    total: int, label: str, unit: str, initial: int = 0, items: Iterable[Any] | None = None, *, slow: bool = False
+) -> "tqdm[Any]":
+    """A progress bar with the time left. Logs and notebooks get few updates, and short work none.
+
+    Where units are `slow`, every update is shown, since the next may be hours away.
+    """
     file, notebook = _terminal(), _in_kernel()
     live = file is not None and file.isatty()
+    interval = 1 if notebook else 0.2 if live else 5
     return (_NotebookBar if notebook else tqdm)(
         items,
         total=total,
@@ -92,7 +98,8 @@ def bar(total: int, label: str, unit: str, initial: int = 0, items: Iterable[Any
         unit_scale=unit == "B",
         file=file,
         disable=quiet(),
-        mininterval=1 if notebook else 0.2 if live else 5,
+        mininterval=0 if slow else interval,
+        miniters=1 if slow else None,
         delay=0.5,
         ncols=None if live else 100,
     )

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -16,6 +17,12 @@ from hsb_core.runs.store import PUBLISHED, open_store
 from hsb_core.sweeps import jobs, local
 from hsb_core.sweeps.plan import plan
 from hsb_core.sweeps.table import table_of
+
+
+def test_the_bar_counts_runs_that_end_together(capfd, monkeypatch):
+    monkeypatch.delenv("HSB_QUIET", raising=False)
+    hsb.sweep("lms5", seeds=range(3), overrides={"n": 300, "max_steps": 2}, workers=1)
+    assert set(re.findall(r"\| (\d)/3", capfd.readouterr().err)) == {"1", "2", "3"}
 
 
 def test_a_sweep_gives_what_single_runs_give_and_then_does_only_what_is_missing(home, tmp_path):

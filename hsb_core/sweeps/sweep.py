@@ -69,7 +69,7 @@ def complete(
             threads = threads or users_count()
             slots = local.workers_for(device, workers, threads)
             ended = local.execute(tasks(missing, "CUDA_VISIBLE_DEVICES" in slots[0][1]), store, slots, threads, retrain)
-        with bar(len(missing), "Sweep", "run") as progress, closing(ended):
+        with bar(len(missing), "Sweep", "run", slow=True) as progress, closing(ended):
             for task, failed in ended:
                 errors |= failed
                 progress.update(len(task))

@@ -57,7 +57,7 @@ def _execute_all(root: Path, notebooks: list[Path], workers: int) -> None:
     pool, problems = loky.ProcessPoolExecutor(workers, env=env), []
     try:
         futures = {pool.submit(_execute, root, notebook): notebook for notebook in notebooks}
-        with bar(len(futures), "Running notebooks", "notebook") as progress:
+        with bar(len(futures), "Running notebooks", "notebook", slow=True) as progress:
             for future in as_completed(futures):
                 problems += [f"{futures[future].relative_to(root)}: {future.result()}"] if future.result() else []
                 progress.update()
