@@ -34,7 +34,7 @@ def test_fig1():
     assert not all(runs.values("converged"))
     text = f"""**A simple feature takes few cuts to separate the labels, and networks lean on it: with that one column
     shuffled they score {min(s):.0f}% to {max(s):.0f}%, where 50% is chance.** With all the complex columns shuffled
-    they keep {min(sc):.0f}% or more. Some of these runs stop at our step cap."""
+    they keep {min(sc):.0f}% or more. Some of these runs stop at the authors' step cap."""
     expect_answer("slabs_fig1", text, runs)
 
 
@@ -95,7 +95,8 @@ def test_fig5():
     assert not any(run.converged for run in runs if run.s_randomized < 60)
     text = f"""**With 100,000 rows, every network drops the simple column once {every:.0%} of it is noise, and by our
     step cap none has at {none:.0%} or less.** With 40,000 rows only {len(seeds)} seed of {len(small.of(noise=0.4))}
-    ever does. Those that keep it have not converged, and might switch later."""
+    ever does. Those that keep it have not converged, and might switch later, as [slow runs
+    do](slabs_initialization.ipynb) at the authors' cap."""
     expect_answer("slabs_fig5", text, runs)
 
 
@@ -112,12 +113,12 @@ def test_fig6():
 def test_initialization():
     runs = published("slabs_initialization")
     weights, order = runs.of(order_seed=0), runs.of(init_seed=0)
-    assert 0 < switched(weights) < len(weights)
-    assert switched(order) == len(order)
-    assert not any(run.converged for run in weights if run.s_randomized < 60)
-    text = f"""**Yes, within our step cap: on the same data, {switched(weights)} of {len(weights)} sets of initial
-    weights lead to the complex columns, and the rest stay with the simple one.** From one set that switches, all
-    {len(order)} batch orders do. Longer training might move the rest too."""
+    assert switched(runs) == len(runs)
+    assert all(runs.values("converged"))
+    spans = [f"{min(steps):,} to {max(steps):,}" for steps in (weights.values("steps"), order.values("steps"))]
+    text = f"""**Here luck decides when a network switches, not whether: on the same data, all {len(weights)} sets of
+    initial weights lead to the complex columns, and converge after {spans[0]} steps.** So do all {len(order)} batch
+    orders, after {spans[1]}. This is one draw of the data at one noise level."""
     expect_answer("slabs_initialization", text, runs)
 
 
