@@ -15,6 +15,9 @@ MOST_VERSIONS = 3  # that are named for one machine
 
 def _written(name: str, value: Any) -> str:
     """A path is made absolute: a notebook in JupyterLab starts in its own folder, and the command does not."""
+    if name == "overrides":  # with no quotes, since a number that came through -p is text
+        pairs = (f"{key}: {each if isinstance(each, str) else json.dumps(each)}" for key, each in value.items())
+        return "{" + ", ".join(pairs) + "}"
     if isinstance(value, dict):
         return json.dumps(value)
     if name == "folder" or (name == "coupling" and isinstance(value, str) and not is_name(value)):
