@@ -5,6 +5,7 @@ import pytest
 from answers import expect_answer, published
 
 import hsb_core as hsb
+from hsb_book.claims.judging import scorecard
 from hsb_book.studies import BALANCED, DEFAULT_SIDE
 from hsb_core.slabs.recipe import SlabRecipe
 
@@ -24,6 +25,13 @@ def switched(runs):
     """How many use the complex columns alone. All the others must use the simple one."""
     assert all(s < 60 or s > 90 for s in runs.values("s_randomized"))
     return sum(s > 90 for s in runs.values("s_randomized"))
+
+
+def findings_of(page):
+    """The scorecard's findings on a page's claims, which may be from longer runs than the page shows."""
+    findings = [finding for finding in scorecard() if page in finding.claim.figures]
+    assert findings
+    return findings
 
 
 def test_fig1():
@@ -76,10 +84,14 @@ def test_fig4():
             assert by_side[balanced] < max(by_side.values())
             assert activation == "sigmoid" or min(inner) + 1 < min(first, last)
     assert credits_the_variance_gap()
-    text = f"""**Within our step cap it helps with ReLU and tanh but not with sigmoid, and balance is probably not the
-    reason.** With the simple column shuffled, those two gain {min(helped):.0f} to {max(helped):.0f} points of accuracy.
-    But their curves are U-shaped, so less balance can help too; the balanced point is never the best; and [our
-    control](slabs_control.ipynb) credits the gap between the labels' variances that balancing opens."""
+    for finding in findings_of("slabs_fig4"):
+        assert finding.verdict == ("does not hold" if "sigmoid" in finding.claim.variant else "holds")
+    text = f"""**It helps with ReLU and tanh but not with sigmoid, and balance is probably not the reason.** With the
+    simple column shuffled, those two gain {min(helped):.0f} to {max(helped):.0f} points of accuracy. But their curves
+    are U-shaped, so less balance can help too; the balanced point is never the best; and [our
+    control](slabs_control.ipynb) credits the gap between the labels' variances that balancing opens. The plots stop
+    at a lower step cap than the authors'. At theirs, [the two marked points](../book/scorecard.ipynb) give the same
+    answer."""
     expect_answer("slabs_fig4", text, runs)
 
 
