@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from answers import expect_answer, published
+from answers import Runs, expect_answer, published
 
 import hsb_core as hsb
 from hsb_book.claims.judging import scorecard
 from hsb_book.studies import BALANCED, DEFAULT_SIDE
-from hsb_core.slabs.recipe import SlabRecipe
+from hsb_core.slabs.recipe import CAPS, SlabRecipe
 
 
 def curve(runs, setting):
@@ -105,10 +105,16 @@ def test_fig5():
     small = runs.of(n=40_000)
     seeds = {run.spec.seed for run in small if run.s_randomized > 90}
     assert not any(run.converged for run in runs if run.s_randomized < 60)
+    judged = Runs(dict.fromkeys(run for finding in findings_of("slabs_fig5") for run in finding.runs))
+    longer = judged.of(max_steps=CAPS["ms57"])
+    assert list(curve(longer, "noise")) == [0.1, 0.4]
+    assert not switched(longer.of(noise=0.1))
+    many, few = (longer.of(n=n, noise=0.4) for n in (100_000, 40_000))
     text = f"""**With 100,000 rows, every network drops the simple column once {every:.0%} of it is noise, and by our
     step cap none has at {none:.0%} or less.** With 40,000 rows only {len(seeds)} seed of {len(small.of(noise=0.4))}
-    ever does. Those that keep it have not converged, and might switch later, as [slow runs
-    do](slabs_initialization.ipynb) at the authors' cap."""
+    does by then. Those that keep it have not converged, so we ran the two ends to [the authors'
+    cap](../book/scorecard.ipynb). There, still none drops it at 10% noise; at 40%, {switched(many)} of {len(many)} do
+    with 100,000 rows and {switched(few)} of {len(few)} with 40,000."""
     expect_answer("slabs_fig5", text, runs)
 
 
