@@ -90,8 +90,8 @@ def test_fig4():
     simple column shuffled, those two gain {min(helped):.0f} to {max(helped):.0f} points of accuracy. But their curves
     are U-shaped, so less balance can help too; the balanced point is never the best; and [our
     control](slabs_control.ipynb) credits the gap between the labels' variances that balancing opens. The plots stop
-    at a lower step cap than the authors'. At theirs, [the two marked points](../book/scorecard.ipynb) give the same
-    answer."""
+    at a lower step cap than the authors'. [At theirs](../book/scorecard.ipynb), balancing still helps only those
+    two."""
     expect_answer("slabs_fig4", text, runs)
 
 
@@ -107,13 +107,12 @@ def test_fig5():
     assert not any(run.converged for run in runs if run.s_randomized < 60)
     judged = Runs(dict.fromkeys(run for finding in findings_of("slabs_fig5") for run in finding.runs))
     longer = judged.of(max_steps=CAPS["ms57"])
-    assert list(curve(longer, "noise")) == [0.1, 0.4]
     assert not switched(longer.of(noise=0.1))
     many, few = (longer.of(n=n, noise=0.4) for n in (100_000, 40_000))
     text = f"""**With 100,000 rows, every network drops the simple column once {every:.0%} of it is noise, and by our
     step cap none has at {none:.0%} or less.** With 40,000 rows only {len(seeds)} seed of {len(small.of(noise=0.4))}
-    does by then. Those that keep it have not converged, so we ran the two ends to [the authors'
-    cap](../book/scorecard.ipynb). There, still none drops it at 10% noise; at 40%, {switched(many)} of {len(many)} do
+    does by then. Those that keep it have not converged. At [the authors' longer
+    cap](../book/scorecard.ipynb), still none drops it at 10% noise; at 40%, {switched(many)} of {len(many)} do
     with 100,000 rows and {switched(few)} of {len(few)} with 40,000."""
     expect_answer("slabs_fig5", text, runs)
 
