@@ -9,7 +9,7 @@ from conftest import ROOT
 
 import hsb_core as hsb
 from hsb_book import figures, paper
-from hsb_book.claims.judging import CAPPED, scorecard
+from hsb_book.claims.judging import scorecard
 from hsb_core.data.catalog import DU_COUPLED
 
 TOOLS = {"playground", "own_folder"}  # they answer the reader's question, not one of their own
@@ -72,10 +72,10 @@ def test_scorecard():
     slabs = [f.verdict for f in slab_findings]
     assert [f.claim.text for f in resnet if f.verdict != "holds"] == ["The patch is followed without exception"]
     assert not any(f.profile == "paper" for f in findings if f.model == "resnet18")
-    assert slabs.count("holds") > (len(slabs) - slabs.count(CAPPED)) / 2
-    assert {"does not hold", CAPPED} <= set(slabs)
+    assert slabs.count("holds") > len(slabs) / 2
+    assert set(slabs) == {"holds", "mixed", "does not hold"}
     text = """**The papers reproduce in large part: all but one of Du's statements about the ResNet hold for a smaller
-    one, and so do most of Gong and Fu's that our runs can test.** The numbers that Du prints are not tested with the
+    one, and so do most of Gong and Fu's.** The numbers that Du prints are not tested with the
     ResNet that we think the paper used."""
     expect_answer("scorecard", text, [run for finding in resnet + slab_findings for run in finding.runs])
 

@@ -70,12 +70,12 @@ def test_a_page_takes_the_fullest_profile_that_has_all_its_runs(tmp_path, monkey
 def test_a_slab_page_takes_the_highest_cap_that_has_all_its_runs(monkeypatch):
     stored, chosen = set(), []
     monkeypatch.setattr(Job, "load", lambda job, store: job.spec.name in stored)
-    for profile, overrides in (("standard", {}), ("paper", {"max_steps": 30_000}), ("paper", {})):
-        stored |= {job.spec.name for job in plan("slabs-noise", profile=profile, overrides=overrides)}
-        chosen.append(page_parameters.of(ROOT / "notebooks/slabs_fig5.ipynb"))
+    for profile, overrides in (("standard", {}), ("paper", {"max_steps": 80_000}), ("paper", {})):
+        stored |= {job.spec.name for job in plan("slabs-sides", profile=profile, overrides=overrides)}
+        chosen.append(page_parameters.of(ROOT / "notebooks/slabs_fig4.ipynb"))
     assert chosen == [
         {"profile": "standard"},
-        {"profile": "paper", "overrides": {"max_steps": 30_000}},
+        {"profile": "paper", "overrides": {"max_steps": 80_000}},
         {"profile": "paper"},
     ]
 

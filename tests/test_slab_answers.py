@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from answers import Runs, expect_answer, published
+from answers import expect_answer, published
 
 import hsb_core as hsb
 from hsb_book.claims.judging import scorecard
 from hsb_book.studies import BALANCED, DEFAULT_SIDE
-from hsb_core.slabs.recipe import CAPS, SlabRecipe
+from hsb_core.slabs.recipe import SlabRecipe
 
 
 def curve(runs, setting):
@@ -97,23 +97,16 @@ def test_fig4():
 
 def test_fig5():
     runs = published("slabs_fig5")
-    large = {noise: runs.of(n=100_000, noise=noise) for noise in curve(runs, "noise")}
-    none = max(noise for noise, group in large.items() if not switched(group))
-    every = min(noise for noise, group in large.items() if switched(group) == len(group))
-    assert all(not switched(group) for noise, group in large.items() if noise <= none)
-    assert all(switched(group) == len(group) for noise, group in large.items() if noise >= every)
-    small = runs.of(n=40_000)
-    seeds = {run.spec.seed for run in small if run.s_randomized > 90}
-    assert not any(run.converged for run in runs if run.s_randomized < 60)
-    judged = Runs(dict.fromkeys(run for finding in findings_of("slabs_fig5") for run in finding.runs))
-    longer = judged.of(max_steps=CAPS["ms57"])
-    assert not switched(longer.of(noise=0.1))
-    many, few = (longer.of(n=n, noise=0.4) for n in (100_000, 40_000))
-    text = f"""**With 100,000 rows, every network drops the simple column once {every:.0%} of it is noise, and by our
-    step cap none has at {none:.0%} or less.** With 40,000 rows only {len(seeds)} seed of {len(small.of(noise=0.4))}
-    does by then. Those that keep it have not converged. At [the authors' longer
-    cap](../book/scorecard.ipynb), still none drops it at 10% noise; at 40%, {switched(many)} of {len(many)} do
-    with 100,000 rows and {switched(few)} of {len(few)} with 40,000."""
+    seeds = len(runs.of(n=100_000, noise=0.4))
+    small, large = ({z: switched(runs.of(n=n, noise=z)) for z in curve(runs, "noise")} for n in (40_000, 100_000))
+    assert [*large.values()] == sorted(large.values())
+    first, half, every = (min(noise for noise in large if large[noise] >= count) for count in (1, seeds / 2, seeds))
+    assert (large[first], large[half], min(large.values())) == (1, seeds / 2, 0)
+    assert all(run.converged == (run.s_randomized > 90) for run in runs)
+    text = f"""**With 100,000 rows, one network in {seeds} drops the simple column when {first:.0%} of it is noise, half
+    do at {half:.0%}, and all from {every:.0%}.** With 40,000 rows, at most {max(small.values())} of {seeds} do at any
+    level. No run ends halfway. Those that keep the column have not converged by the authors' step cap, so longer
+    training might move them too."""
     expect_answer("slabs_fig5", text, runs)
 
 

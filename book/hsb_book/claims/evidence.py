@@ -10,7 +10,7 @@ from hsb_core.slabs.runs import SlabResult, SlabSpec
 from hsb_core.views.captions import count_seeds
 
 FULLEST_FIRST = tuple(reversed(PROFILES))
-LOWER_CAPS = (80_000, 30_000)  # of the published `paper` slab runs that are not at the authors' caps
+LOWER_CAPS = (80_000,)  # of the published `paper` slab runs that are not at the authors' caps
 
 
 def protocols(of_slabs: bool) -> list[tuple[str, dict[str, Any]]]:
