@@ -43,7 +43,7 @@ def published(name):
     for entry, arguments in json.loads(notebook(name).read_bytes())["metadata"]["hsb"].items():
         prefix = entry.removesuffix("runs")
         seeds = range(chosen[f"{prefix}seeds"]) if f"{prefix}seeds" in chosen else None
-        protocol = {"profile": chosen[f"{prefix}profile"], "overrides": chosen.get("overrides")}
+        protocol = {"profile": chosen[f"{prefix}profile"]}
         for job in plan(seeds=seeds, usual_analyses=False, **(protocol | arguments)):
             runs[job.spec.name] = job.load(open_store(PUBLISHED))
     return Runs(runs.values())

@@ -5,11 +5,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from answers import notebook, published
+from answers import published
 from conftest import ROOT
 
 import hsb_core as hsb
-from hsb_book.build import page_parameters
 from hsb_book.claims.display import summary, verdicts
 from hsb_book.claims.evidence import Evidence
 from hsb_book.claims.judging import CAPPED, judge, matches, scorecard
@@ -238,8 +237,7 @@ def test_each_row_of_the_scorecard_links_to_one_row_of_a_page_that_shows_claims(
     for name in {figure for claim in CLAIMS for figure in claim.figures}:
         assert "page.claims()" in (ROOT / f"notebooks/{name}.ipynb").read_text(encoding="utf-8"), name
     for name in dict(links):
-        overrides = page_parameters.of(notebook(name)).get("overrides", {})
-        page, shown = hsb.Page(name, overrides=overrides), []
+        page, shown = hsb.Page(name), []
         page.record(published(name))
         page.show = lambda _, table, shown=shown: shown.append(table._repr_html_())
         page.claims()

@@ -2,7 +2,6 @@ import shutil
 
 import numpy as np
 import pytest
-from answers import published
 from conftest import ROOT
 
 import hsb_core as hsb
@@ -13,9 +12,8 @@ from hsb_book.figures import ranking
 from hsb_book.live import networks
 from hsb_book.studies import STUDIES
 from hsb_core.runs.images import ImageResult
-from hsb_core.runs.store import PUBLISHED
+from hsb_core.runs.store import PUBLISHED, open_store
 from hsb_core.settings import PROFILES, WIDTHS
-from hsb_core.sweeps.jobs import Job
 from hsb_core.sweeps.plan import plan
 
 SIZES = {"quick": (400, 100, 18), "standard": (5000, 1000, 15), "paper": (5000, 1000, 150)}
@@ -30,8 +28,6 @@ def test_every_published_file_opens_belongs_to_the_catalog_and_is_full_size():
     planned += [job for profile in PROFILES for job in plan("all", models=list(WIDTHS), profile=profile)]
     families = {job.spec.family for job in planned}
     families |= {job.spec.first_run().family for job in planned if job.spec.overrides.get("method") == "jtt"}
-    slab_pages = [path.stem for path in ROOT.glob("notebooks/slabs_*.ipynb") if page_parameters.of(path)]
-    families |= {run.spec.family for page in slab_pages for run in published(page)}  # some are at a lower cap
     for path in PUBLISHED.iterdir():
         opened, name = hsb.load(path), path.name.split(".")[0]
         run = hsb.load(PUBLISHED / f"{name}.npz")
@@ -67,17 +63,9 @@ def test_a_page_takes_the_fullest_profile_that_has_all_its_runs(tmp_path, monkey
     assert page_parameters.of(ROOT / "notebooks/fig10.ipynb") == {}  # it needs DFR too
 
 
-def test_a_slab_page_takes_the_highest_cap_that_has_all_its_runs(monkeypatch):
-    stored, chosen = set(), []
-    monkeypatch.setattr(Job, "load", lambda job, store: job.spec.name in stored)
-    for profile, overrides in (("standard", {}), ("paper", {"max_steps": 80_000}), ("paper", {})):
-        stored |= {job.spec.name for job in plan("slabs-sides", profile=profile, overrides=overrides)}
-        chosen.append(page_parameters.of(ROOT / "notebooks/slabs_fig4.ipynb"))
-    assert chosen == [
-        {"profile": "standard"},
-        {"profile": "paper", "overrides": {"max_steps": 80_000}},
-        {"profile": "paper"},
-    ]
+def test_every_slab_run_of_the_paper_profile_is_published():
+    missing = [job.spec for job in plan("slabs", profile="paper") if not job.load(open_store(PUBLISHED))]
+    assert missing == []
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ import pytest
 from answers import expect_answer, published
 
 import hsb_core as hsb
-from hsb_book.claims.judging import scorecard
 from hsb_book.studies import BALANCED, DEFAULT_SIDE
 from hsb_core.slabs.recipe import SlabRecipe
 
@@ -25,13 +24,6 @@ def switched(runs):
     """How many use the complex columns alone. All the others must use the simple one."""
     assert all(s < 60 or s > 90 for s in runs.values("s_randomized"))
     return sum(s > 90 for s in runs.values("s_randomized"))
-
-
-def findings_of(page):
-    """The scorecard's findings on a page's claims, which may be from longer runs than the page shows."""
-    findings = [finding for finding in scorecard() if page in finding.claim.figures]
-    assert findings
-    return findings
 
 
 def test_fig1():
@@ -76,22 +68,22 @@ def test_fig4():
     gains = {a: [gain_from_balance(runs.of(activation=a), d) for d in BALANCED] for a in ("relu", "tanh", "sigmoid")}
     helped = gains["relu"] + gains["tanh"]
     assert max(gains["sigmoid"]) < 1 < 5 < min(helped)
+    unbalancing = []
     for dataset, balanced in BALANCED.items():
         assert not any(runs.of(dataset, activation="sigmoid", p_plus=balanced).values("converged"))
         for activation in gains:
             by_side = curve(runs.of(dataset, activation=activation), "p_plus")
             first, *inner, last = by_side.values()
             assert by_side[balanced] < max(by_side.values())
-            assert activation == "sigmoid" or min(inner) + 1 < min(first, last)
+            if activation != "sigmoid":
+                assert min(inner) + 1 < min(first, last)
+                unbalancing.append(first - by_side[DEFAULT_SIDE[dataset]])
     assert credits_the_variance_gap()
-    for finding in findings_of("slabs_fig4"):
-        assert finding.verdict == ("does not hold" if "sigmoid" in finding.claim.variant else "holds")
     text = f"""**It helps with ReLU and tanh but not with sigmoid, and balance is probably not the reason.** With the
     simple column shuffled, those two gain {min(helped):.0f} to {max(helped):.0f} points of accuracy. But their curves
-    are U-shaped, so less balance can help too; the balanced point is never the best; and [our
-    control](slabs_control.ipynb) credits the gap between the labels' variances that balancing opens. The plots stop
-    at a lower step cap than the authors'. [At theirs](../book/scorecard.ipynb), balancing still helps only those
-    two."""
+    are U-shaped, so the lowest P⁺, far from balance, gains {min(unbalancing):.0f} to {max(unbalancing):.0f} too;
+    the balanced point is never the best; and [our control](slabs_control.ipynb) credits the gap between the labels'
+    variances that balancing opens. The balanced sigmoid runs have not converged by the authors' step cap."""
     expect_answer("slabs_fig4", text, runs)
 
 

@@ -149,8 +149,9 @@ def sides(profile: str, activations: Sequence[str] = ("relu", "tanh", "sigmoid")
     for dataset in BALANCED:
         values = (DEFAULT_SIDE[dataset], BALANCED[dataset], 0.9) if profile == "quick" else grid
         for activation in activations:
-            seeds = _seeds(profile, 1 if activation == "sigmoid" else 3)
-            yield from _along(dataset, "p_plus", values, seeds, activation=activation)
+            for value in values:
+                sparse = activation == "sigmoid" and value not in (DEFAULT_SIDE[dataset], BALANCED[dataset])
+                yield Point(dataset, {"activation": activation, "p_plus": value}, _seeds(profile, 1 if sparse else 3))
 
 
 def noise(profile: str) -> Iterator[Point]:

@@ -1,4 +1,4 @@
-"""Chooses the parameters with which the build runs a notebook: the fullest published protocol, and its seeds.
+"""Chooses the parameters with which the build runs a notebook: the fullest published profile, and its seeds.
 
 A notebook lists its runs in its metadata, as `hsb: {"runs": {"subjects": [...], "models": [...]}}`, with the
 arguments of `hsb.sweep`. An entry `other_runs` sets `other_profile` and `other_seeds` in the same way.
@@ -11,7 +11,7 @@ from typing import Any
 
 import papermill
 
-from hsb_book.claims.evidence import protocols
+from hsb_book.claims.evidence import FULLEST_FIRST
 from hsb_core.runs.store import PUBLISHED, open_store
 from hsb_core.sweeps.plan import plan
 
@@ -26,13 +26,10 @@ def of(notebook: Path) -> dict[str, Any]:
         prefix = entry.removesuffix("runs")
         takes_seeds = f"{prefix}seeds" in papermill.inspect_notebook(notebook)
         needed = 0 if takes_seeds else None  # the first seed, or all that its study has
-        of_slabs = all(job.spec.kind == "slabs" for job in plan(**runs))
-        for profile, overrides in protocols(of_slabs):
-            asked = {"profile": profile, "overrides": overrides} | runs
+        for profile in FULLEST_FIRST:
+            asked = {"profile": profile} | runs
             if _published(asked, needed):
                 chosen[f"{prefix}profile"] = profile
-                if overrides:
-                    chosen["overrides"] = overrides
                 if takes_seeds:
                     chosen[f"{prefix}seeds"] = next(n for n in itertools.count() if not _published(asked, n))
                 break

@@ -10,14 +10,6 @@ from hsb_core.slabs.runs import SlabResult, SlabSpec
 from hsb_core.views.captions import count_seeds
 
 FULLEST_FIRST = tuple(reversed(PROFILES))
-LOWER_CAPS = (80_000,)  # of the published `paper` slab runs that are not at the authors' caps
-
-
-def protocols(of_slabs: bool) -> list[tuple[str, dict[str, Any]]]:
-    """The profiles and overrides at which the book looks for results, fullest first."""
-    paper, *smaller = ((profile, dict[str, Any]()) for profile in FULLEST_FIRST)
-    shorter = [("paper", {"max_steps": cap}) for cap in LOWER_CAPS if of_slabs]
-    return [paper, *shorter, *smaller]
 
 
 class Missing(Exception):

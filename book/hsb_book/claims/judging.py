@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from hsb_book.claims.checks import Check, Claim
-from hsb_book.claims.evidence import Evidence, Missing, models_of, protocols, seeds_of
+from hsb_book.claims.evidence import FULLEST_FIRST, Evidence, Missing, models_of, seeds_of
 from hsb_book.claims.remarks import Remark, remarks
 from hsb_book.claims.rules import CLAIMS
 from hsb_book.paper import is_full_protocol
@@ -103,11 +103,7 @@ def judge(claim: Claim, *tiers: Evidence) -> Finding:
 
 
 def scorecard(folder: Path = PUBLISHED) -> list[Finding]:
-    """Every claim, judged at the fullest protocol for which `folder` has its runs."""
+    """Every claim, judged at the fullest profile for which `folder` has its runs."""
     results = [load(path) for path in sorted(folder.glob("*.npz")) if "." not in path.stem]
-
-    def tiers(claim: Claim) -> Iterator[Evidence]:
-        for profile, overrides in protocols(of_slabs=bool(claim.cap)):
-            yield Evidence((r for r in results if r.spec.profile == profile), profile, overrides)
-
-    return [judge(claim, *tiers(claim)) for claim in CLAIMS]
+    tiers = [Evidence((r for r in results if r.spec.profile == profile), profile) for profile in FULLEST_FIRST]
+    return [judge(claim, *tiers) for claim in CLAIMS]
