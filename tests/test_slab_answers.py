@@ -81,7 +81,7 @@ def test_fig4():
     assert credits_the_variance_gap()
     text = f"""**It helps with ReLU and tanh but not with sigmoid, and balance is probably not the reason.** With the
     simple column shuffled, those two gain {min(helped):.0f} to {max(helped):.0f} points of accuracy. But their curves
-    are U-shaped, so the lowest P⁺, far from balance, gains {min(unbalancing):.0f} to {max(unbalancing):.0f} too;
+    are U-shaped, so making the rare slabs rarer still gains {min(unbalancing):.0f} to {max(unbalancing):.0f} too;
     the balanced point is never the best; and [our control](slabs_control.ipynb) credits the gap between the labels'
     variances that balancing opens. The balanced sigmoid runs have not converged by the authors' step cap."""
     expect_answer("slabs_fig4", text, runs)
